@@ -1,0 +1,1 @@
+"""Sparse tensors and segment reductions, step by step."""
