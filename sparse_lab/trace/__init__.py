@@ -1,0 +1,1 @@
+"""Runs a function and records its steps as plain data. Nothing here draws."""

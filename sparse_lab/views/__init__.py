@@ -1,0 +1,1 @@
+"""Pictures: traced steps become SVG, and SVG becomes widgets and pages."""

@@ -1,0 +1,118 @@
+"""The ipywidgets behind a stepper. Moving between steps never waits for the kernel."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ipywidgets as widgets
+
+from sparse_lab.views.canvas import WIDTH, as_text
+from sparse_lab.views.page import Step, openers
+
+# A Button's click goes through the kernel, but a ToggleButtons' index can be linked to the slider
+# in the browser. So there is a toggle for each step, and only the current one and its two
+# neighbours show: they are "previous", "step 3 of 9" and "next".
+_STYLE = """
+.sl-stepper .widget-html, .sl-stepper .widget-html-content {margin:0; line-height:normal}
+.sl-title {font:700 16px Helvetica,Arial,sans-serif; margin:6px 12px; overflow-wrap:anywhere}
+.sl-stepper .sl-bar {align-items:center; margin:0 10px; min-height:34px; overflow:visible}
+.sl-stepper .sl-bar button {background:none; border:1px solid #8b949e; border-radius:6px;
+  box-shadow:none; width:auto; flex:none; color:inherit}
+.sl-stepper .sl-bar {color:var(--jp-ui-font-color0, inherit)}
+.sl-stepper .sl-bar button:focus-visible {outline:2px solid #0969da}
+.sl-nav {flex:none}
+.sl-nav > div {display:grid; grid-template-columns:38px 104px 38px; align-items:center}
+.sl-nav > div::before, .sl-nav > div::after {grid-row:1; text-align:center; opacity:.25}
+.sl-nav > div::before, .sl-nav button:has(+ .mod-active)::after
+  {content:"\\25C0\\FE0E"; grid-column:1; font-size:12px}
+.sl-nav > div::after, .sl-nav .mod-active + button::after
+  {content:"\\25B6\\FE0E"; grid-column:3; font-size:12px}
+.sl-stepper .sl-bar .sl-nav button {display:none; grid-row:1; margin:0; padding:0; font-size:0}
+.sl-stepper .sl-bar .sl-nav button:has(+ .mod-active) {display:block; grid-column:1}
+.sl-stepper .sl-bar .sl-nav .mod-active + button {display:block; grid-column:3}
+.sl-stepper .sl-bar .sl-nav button.mod-active
+  {display:block; grid-column:2; font-size:13px; border:0; cursor:default}
+.sl-stepper .sl-slider {flex:0 1 220px; min-width:70px; width:auto; margin-right:auto}
+.sl-stepper .sl-open, .sl-stepper .sl-open > * {flex:none; overflow:visible}
+.sl-say {position:absolute; width:1px; height:1px; overflow:hidden; clip-path:inset(50%)}
+.sl-say > * {display:none}
+"""
+
+
+def close_all(*roots: Any) -> None:
+    """Close widgets with their children, layouts and styles, which ipywidgets would keep."""
+    for widget in roots:
+        if isinstance(widget, widgets.Widget) and widget.comm is not None:
+            parts = [getattr(widget, name, None) for name in ("layout", "style")]
+            close_all(*getattr(widget, "children", ()), *parts)
+            widget.close()
+
+
+def _live_region(steps: Sequence[Step]) -> str:
+    """Return every caption in a region that screen readers watch. CSS reveals the current one."""
+    current = ",".join(
+        f".sl-stepper:has(.sl-nav .mod-active:nth-child({n})) .sl-say > :nth-child({n})"
+        for n in range(1, len(steps) + 1)
+    )
+    captions = "".join(f"<p>{as_text(step.caption)}</p>" for step in steps)
+    return (
+        f"<style>{_STYLE}{current}{{display:block}}</style>"
+        f'<div class="sl-say" role="status" aria-live="polite">{captions}</div>'
+    )
+
+
+class Controls:
+    """A title, a bar of buttons with a slider, and a stack of pictures drawn ahead."""
+
+    def __init__(self, on_open: Callable[[str], None], on_back: Callable[[], None]) -> None:
+        self._on_open = on_open
+        self._frames: list[widgets.HTML] = []
+        self._button_rows: dict[tuple[str, ...], widgets.HBox] = {}
+        self.heading = widgets.HTML()
+        self.toggles = widgets.ToggleButtons(options=["step"]).add_class("sl-nav")
+        self.slider = widgets.IntSlider(readout=False, tooltip="Step").add_class("sl-slider")
+        self.open_buttons = widgets.Stack().add_class("sl-open")
+        self.back = widgets.Button(description="Back out")
+        self.back.on_click(lambda _: on_back())
+        self.pictures = widgets.Stack()
+        bar = widgets.HBox([self.toggles, self.slider, self.open_buttons, self.back])
+        self.box = widgets.VBox([self.heading, bar.add_class("sl-bar"), self.pictures])
+        self.box.add_class("sl-stepper").layout.max_width = f"{WIDTH}px"
+        self._links = [
+            widgets.jslink((self.slider, "value"), (self.toggles, "index")),
+            widgets.jsdlink((self.slider, "value"), (self.pictures, "selected_index")),
+            widgets.jsdlink((self.slider, "value"), (self.open_buttons, "selected_index")),
+        ]
+
+    def play(self, steps: Sequence[Step], title: str, index: int, nested: bool) -> None:
+        """Replace what is shown."""
+        self.go(0)  # a step that the old list and the new one both have
+        for frame, step in zip(self._frames, steps, strict=False):
+            frame.value = step.svg
+        shared = {"layout": self.heading.layout, "style": self.heading.style}
+        self._frames += [widgets.HTML(step.svg, **shared) for step in steps[len(self._frames) :]]
+        self.pictures.children = self._frames[: len(steps)]
+        self.open_buttons.children = [self._buttons(tuple(openers(step))) for step in steps]
+        self.toggles.options = [f"step {n} of {len(steps)}" for n in range(1, len(steps) + 1)]
+        self.slider.max = len(steps) - 1
+        self.back.layout.display = None if nested else "none"
+        heading = f'<div class="sl-title">{as_text(title)}</div>' if title else ""
+        self.heading.value = heading + _live_region(steps)
+        self.go(index)
+
+    def go(self, index: int) -> None:
+        """Move to a step. The links only work in a browser, so this sets both of their ends."""
+        self.slider.value = self.toggles.index = index
+        if self.pictures.children:
+            self.pictures.selected_index = self.open_buttons.selected_index = index
+
+    def _buttons(self, labels: tuple[str, ...]) -> widgets.HBox:
+        if labels not in self._button_rows:
+            row = [widgets.Button(description=label) for label in labels]
+            for button in row:
+                button.on_click(lambda clicked: self._on_open(clicked.description))
+            self._button_rows[labels] = widgets.HBox(row)
+        return self._button_rows[labels]
+
+    def close(self) -> None:
+        """Free every widget, in the kernel and in the browser."""
+        close_all(*self._links, self.box, *self._frames, *self._button_rows.values())

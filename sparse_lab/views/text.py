@@ -1,0 +1,129 @@
+"""Numbers as people write them, and how much room text takes."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+MONO_WIDTH = 0.605  # of the font size; the widest of the common monospace fonts
+
+# Widths of DejaVu Sans, the widest font a browser is likely to pick, so estimates err on the
+# safe side.
+_WIDTHS = {
+    **dict.fromkeys("ijl.,:;'|! ·fI/-", 0.34),
+    **dict.fromkeys('rt()[]"', 0.42),
+    **dict.fromkeys("ABCDEFGHKNOPQRSUVXYZ&", 0.76),
+    **dict.fromkeys("+−=<>×÷≤≥≠≈∞→#~^w", 0.84),
+    **dict.fromkeys("mMW%@…—", 1.0),
+}
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """Write one cell's value, to about `digits` significant digits.
+
+    Whole numbers are exact and have no point, so ``1.00`` is close to 1 and ``1`` is 1.
+
+    Examples
+    --------
+    >>> [number(v) for v in (3.0, -2, 0.36788, 0.99999, float("-inf"), 7.62e-24, True, "")]
+    ['3', '−2', '0.368', '1.00', '−∞', '7.62e−24', 'True', '""']
+    """
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str):
+        return value or '""'
+    if isinstance(value, bool | np.bool_):
+        return str(value)
+    if isinstance(value, int | np.integer):
+        too_long = int(value).bit_length() > 256
+        return "a huge integer" if too_long else str(value).replace("-", "−")
+    if isinstance(value, complex | np.complexfloating):
+        sign = "−" if value.imag < 0 else "+"
+        return f"{number(value.real, digits)}{sign}{number(abs(value.imag), digits)}j"
+    if isinstance(value, float | np.floating):
+        return _float(float(value), digits).replace("-", "−")
+    return str(value)
+
+
+def _float(value: float, digits: int) -> str:
+    if math.isnan(value):
+        return "NaN"
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    if value.is_integer() and abs(value) < 1e10:
+        return str(int(value))
+    if not 1e-3 <= abs(value) < 1e5:
+        mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+        return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
+    text = f"{value:.{max(1, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    if math.isclose(float(text), value, rel_tol=10.0 ** -max(6, digits + 3)):
+        text = text.rstrip("0")
+        return text + "0" if text.endswith(".") else text
+    return f"{value:.{digits - 1}f}" if abs(float(text)) == 1 else text
+
+
+def listing(items: Iterable[str], total: int | None = None) -> str:
+    """Join words as a sentence would. `total` counts those that were left out too.
+
+    Examples
+    --------
+    >>> listing(["1", "4", "6"]), listing(["1", "4"], total=1000)
+    ('1, 4 and 6', '1, 4 and 998 more')
+    """
+    words = list(items)
+    if total is not None and total > len(words):
+        words.append(f"{total - len(words):,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Write a count with its noun.
+
+    Examples
+    --------
+    >>> counted(1, "row"), counted(2000, "entry", "entries")
+    ('1 row', '2,000 entries')
+    """
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def text_width(text: str, size: float = 14, mono: bool = False) -> float:
+    """Estimate, in pixels, the most room that `text` takes in any common font."""
+    if mono and text.isascii():
+        return len(text) * MONO_WIDTH * size
+    return size * sum(_character_width(character, mono) for character in text)
+
+
+def _character_width(character: str, mono: bool) -> float:
+    if character > "\u2e7f" and unicodedata.east_asian_width(character) in "WF":
+        return 1.3
+    if mono:
+        return MONO_WIDTH
+    return _WIDTHS.get(character, 0.64 if character.isascii() else 0.85)
+
+
+def clip(text: str, width: float, size: float = 14, mono: bool = False) -> str:
+    """Shorten `text` with an ellipsis until it fits in `width` pixels."""
+    text = text[: int(width / size * 3) + 2]
+    if text_width(text, size, mono) <= width:
+        return text
+    while text and text_width(text + "…", size, mono) > width:
+        text = text[:-1]
+    return text + "…"
+
+
+def wrap(text: str, width: float, size: float = 14) -> list[str]:
+    """Break `text` into lines of at most `width` pixels."""
+    lines: list[str] = []
+    used = math.inf
+    for word in text.split():
+        needed = text_width(" " + word, size)
+        if used + needed > width:
+            lines.append(clip(word, width, size) if needed > width else word)
+            used = needed
+        else:
+            lines[-1] += " " + word
+            used += needed
+    return lines
