@@ -1,1 +1,82 @@
-"""Sparse tensors and segment reductions, step by step."""
+"""Sparse tensors and segment reductions, step by step: `import sparse_lab as sl`."""
+
+import importlib
+from typing import Any
+
+from .ops import random
+from .ops.bags import embedding_bag
+from .ops.cellwise import add, maximum, minimum
+from .ops.construct import bucketize, column_ids, empty, from_ragged, merge, ones
+from .ops.coordinates import coalesce
+from .ops.dense import from_dense, to_dense, top_k
+from .ops.duplicates import deduplicate, find_duplicates, mask_rows, unique
+from .ops.editing import fill_empty_rows, put, retain
+from .ops.guards import assert_greater, greater, safe_divide, safe_mean, where
+from .ops.indexing import gather, scatter
+from .ops.layouts import ids_from_lengths, ids_from_offsets, offsets_from_ids, sort_by_segment
+from .ops.limits import settings
+from .ops.products import matmul
+from .ops.reductions import (
+    reduce_all,
+    reduce_any,
+    reduce_count,
+    reduce_logsumexp,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_prod,
+    reduce_sparse,
+    reduce_sum,
+)
+from .ops.segments import (
+    rowwise_segment_sum,
+    segment_all,
+    segment_any,
+    segment_argmax,
+    segment_argmin,
+    segment_count,
+    segment_max,
+    segment_mean,
+    segment_min,
+    segment_prod,
+    segment_sum,
+)
+from .ops.shaping import concat, reshape, transpose
+from .ops.softmax import (
+    log_softmax,
+    segment_log_softmax,
+    segment_logsumexp,
+    segment_softmax,
+    softmax,
+)
+from .ops.tensor import SparseTensor, as_sparse, to
+
+# Loaded on first use, so that the library imports without ipywidgets and matplotlib.
+_VIEWS = {
+    "explain": "explain",
+    "explain_gradient": "gradient",
+    "explain_threads": "threads",
+    "playground": "playground",
+    "show": "show",
+}
+_MODULES = {"plot": "views.plot", "recipes": "recipes"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _VIEWS:
+        return getattr(importlib.import_module(f".views.{_VIEWS[name]}", __name__), name)
+    if name in _MODULES:
+        return importlib.import_module(f".{_MODULES[name]}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_VIEWS, *_MODULES})
+
+
+def _picture(x: SparseTensor, **options: Any) -> Any:
+    return __getattr__("show")(x)._repr_mimebundle_(**options)
+
+
+# Joined here, because the ops know nothing of the views above them.
+SparseTensor._repr_mimebundle_ = _picture  # type: ignore[attr-defined]

@@ -1,0 +1,36 @@
+"""Runs a kernel on all cores. Kernels release the GIL, so plain threads are enough.
+
+`numba.prange` would be shorter, but it slows badly when another process keeps a core busy.
+"""
+
+import functools
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+WORK_PER_THREAD = 1 << 17
+"""Fewer elements than this are done before a second thread has woken up."""
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(CORES, thread_name_prefix="sparse_lab")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child has the pool but not its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def threads_for(work: int) -> int:
+    return max(1, min(CORES, work // WORK_PER_THREAD))
+
+
+def in_parts(job: Callable[[slice], T], length: int, parts: int) -> list[T]:
+    """The results of `job` on `parts` equal slices of `range(length)`, in order."""
+    slices = [slice(length * i // parts, length * (i + 1) // parts) for i in range(parts)]
+    others = [_pool().submit(job, part) for part in slices[1:]]
+    return [job(slices[0]), *(other.result() for other in others)]

@@ -1,0 +1,111 @@
+"""The "cuda" back end: our kernels reduce, and CuPy sorts, scans and works element by element."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import dtypes
+from .base import Array, Backend
+from .host import host_array
+
+
+class Cuda(Backend):
+    """What a real GPU and the simulator have in common: which kernel runs, and on what grid."""
+
+    block: int
+    """Threads in a block."""
+    threads: int
+    """Threads that fill the device. Kernels loop over the grid, so more would gain nothing."""
+    longest_run = 16
+
+    def launch(self, kernel: Callable[..., None], blocks: int, *args: Any) -> None:
+        raise NotImplementedError
+
+    def upload(self, x: Any) -> Array:
+        array = host_array(x)
+        if dtypes.family(array.dtype) == "s":
+            raise TypeError(
+                f"The {self.name!r} back end has no strings. Number them first with sl.unique."
+            )
+        return self.lib.asarray(array)
+
+    def reduce_rows(
+        self, kind: str, table: Array, rows: Any, weights: Any, ids: Array, n: int, dtype: np.dtype
+    ) -> Array:
+        from . import cuda_kernels
+
+        wide, width = dtypes.widest(dtype), table.shape[1]
+        out = self.full((n * width,), dtypes.identity(kind, dtype), wide)
+        if len(ids) == 0 or width == 0:
+            return out.astype(dtype)
+        variant = (kind, wide.type, rows is not None, weights is not None)
+        # A kernel takes no None, so `ids` stands in for what this variant never reads.
+        inputs = [self._readable(ids if x is None else x) for x in (table, rows, weights)]
+        if wide.kind == "c":
+            order = self.argsort(ids)
+            offsets = self.searchsorted(self.gather(ids, order), self.arange(n + 1) - 1)
+            kernel = cuda_kernels.reduce_sorted(*variant)
+            self.launch(kernel, self._blocks(len(out)), *inputs, order, offsets, out)
+        else:
+            lanes = max(1, min(len(ids), self.threads // width))
+            run = min(self.longest_run, -(-len(ids) // lanes))
+            arrays = (*inputs, self._readable(ids), out, out.view(np.int64))
+            kernel = cuda_kernels.reduce_runs(*variant)
+            self.launch(kernel, self._blocks(lanes * width), *arrays, lanes, run)
+        return out.astype(dtype, copy=False)
+
+    def _readable(self, x: Array) -> Array:
+        return self.lib.ascontiguousarray(x.astype(np.float32) if x.dtype == np.float16 else x)
+
+    def _blocks(self, jobs: int) -> int:
+        return -(-min(jobs, self.threads) // self.block)
+
+
+class Gpu(Cuda):
+    name = "cuda"
+    block = 256
+
+    def __init__(self) -> None:
+        advice = 'The "cuda-sim" back end runs the same kernels with no GPU.'
+        try:
+            import cupy
+        except ImportError as error:
+            raise RuntimeError(
+                f'The "cuda" back end needs an NVIDIA GPU and `pip install ".[gpu]"`. {advice}'
+            ) from error
+        try:
+            device = cupy.cuda.Device().attributes
+        except cupy.cuda.runtime.CUDARuntimeError as error:
+            raise RuntimeError(f'The "cuda" back end found no GPU ({error}). {advice}') from error
+        self.lib = cupy
+        self.threads = device["MultiProcessorCount"] * device["MaxThreadsPerMultiProcessor"]
+
+    def asarray(self, x: Any) -> Array:
+        if hasattr(x, "__cuda_array_interface__"):
+            return self.lib.asarray(x)  # shares the memory
+        if isinstance(x, (list, tuple)) and x and hasattr(x[0], "__cuda_array_interface__"):
+            return self.lib.stack([self.asarray(row) for row in x])
+        return self.upload(x)
+
+    def erfc(self, x: Array) -> Array:
+        from cupyx.scipy.special import erfc
+
+        return erfc(x)
+
+    def launch(self, kernel: Callable[..., None], blocks: int, *args: Any) -> None:
+        from numba import cuda
+
+        # On CuPy's own stream, work is already in order and needs no synchronising.
+        pointer = self.lib.cuda.get_current_stream().ptr
+        stream = cuda.external_stream(pointer) if pointer else 0
+        views = [x if isinstance(x, int) else cuda.as_cuda_array(x, sync=False) for x in args]
+        _jit(kernel)[blocks, self.block, stream](*views)
+
+
+@functools.cache
+def _jit(kernel: Callable[..., None]) -> Any:
+    from numba import cuda
+
+    return cuda.jit(kernel)

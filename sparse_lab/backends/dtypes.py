@@ -1,0 +1,45 @@
+"""Which dtype a reduction works in and returns, and what an empty one gives."""
+
+from typing import Any
+
+import numpy as np
+
+_WIDEST = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64, "c": np.complex128}
+
+
+def family(dtype: np.dtype) -> str:
+    """b for bool, i and u for integers, f for floats, c for complex, s for strings."""
+    if dtype.kind == "V" and dtype.name == "bfloat16":
+        return "f"
+    return "s" if dtype.kind in "USTO" else dtype.kind
+
+
+def widest(dtype: np.dtype) -> np.dtype:
+    """The dtype that sums and products accumulate in."""
+    return np.dtype(_WIDEST[family(dtype)])
+
+
+def inexact(dtype: np.dtype) -> np.dtype:
+    """The dtype of a mean or a ratio: floats keep theirs, the rest become float64."""
+    return dtype if family(dtype) in "fc" else np.dtype(np.float64)
+
+
+def working(dtype: np.dtype) -> np.dtype:
+    """The dtype for exp and log. Half precision would round at every step."""
+    return np.promote_types(inexact(dtype), np.float32)
+
+
+def reduced(kind: str, dtype: np.dtype) -> np.dtype:
+    """The dtype of a reduction's result. Integer sums and products widen, as in NumPy."""
+    return widest(dtype) if kind in ("sum", "prod") and family(dtype) in "biu" else dtype
+
+
+def identity(kind: str, dtype: np.dtype) -> Any:
+    """The value that changes nothing when it joins a reduction."""
+    if kind in ("sum", "prod"):
+        return int(kind == "prod")
+    if family(dtype) == "b":
+        return kind == "min"
+    if family(dtype) == "f":
+        return -np.inf if kind == "max" else np.inf
+    return np.iinfo(dtype).min if kind == "max" else np.iinfo(dtype).max

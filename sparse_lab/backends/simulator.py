@@ -1,0 +1,131 @@
+"""The "cuda-sim" back end: the CUDA kernels, run on the CPU by Numba's simulator.
+
+Its arrays are as strict as CuPy's. They do not mix with host arrays, and do not turn into one
+unasked, so a forgotten transfer fails here as it would on a GPU.
+"""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .base import Array
+from .cuda import Cuda
+
+_ONE_LAUNCH_AT_A_TIME = threading.Lock()  # the simulator keeps its grid in a global
+
+
+class SimArray(np.lib.mixins.NDArrayOperatorsMixin):
+    """A host array that pretends to be in GPU memory. `sl.to(x, "numpy")` brings it home."""
+
+    backend = "cuda-sim"
+
+    def __init__(self, memory: Any) -> None:
+        self._memory = np.asarray(memory)
+
+    def get(self) -> np.ndarray:
+        return self._memory.copy()
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        raise TypeError('This array is on the simulated GPU. Fetch it with sl.to(x, "numpy").')
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        return _on_device(getattr(ufunc, method))(*args, **kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return _on_device(function)(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        found = getattr(self._memory, name)
+        return _on_device(found) if callable(found) else _marked(found)
+
+    def __getitem__(self, key: Any) -> Any:
+        return _on_device(self._memory.__getitem__)(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _on_device(self._memory.__setitem__)(key, value)
+
+    def __len__(self) -> int:
+        return len(self._memory)
+
+    def __bool__(self) -> bool:
+        return bool(self._memory)
+
+    def __int__(self) -> int:
+        return int(self._memory)
+
+    def __float__(self) -> float:
+        return float(self._memory)
+
+    def __repr__(self) -> str:
+        text = np.array2string(self._memory, separator=", ", prefix="SimArray(")
+        return f"SimArray({text}, dtype={self.dtype})"
+
+
+def _marked(x: Any) -> Any:
+    if isinstance(x, tuple):
+        return tuple(_marked(item) for item in x)
+    return SimArray(x) if isinstance(x, (np.ndarray, np.generic)) else x
+
+
+def _unmarked(x: Any) -> Any:
+    if type(x) in (list, tuple):
+        return type(x)(_unmarked(item) for item in x)
+    if isinstance(x, np.ndarray):
+        raise TypeError('A host array met a device array. Move it with sl.to(x, "cuda-sim").')
+    return x._memory if isinstance(x, SimArray) else x
+
+
+def _on_device(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        options = {name: _unmarked(value) for name, value in kwargs.items()}
+        return _marked(function(*_unmarked(args), **options))
+
+    return call
+
+
+class _OnDevice:
+    """A module or a generator whose functions take and return `SimArray`."""
+
+    def __init__(self, host: Any) -> None:
+        self._host = host
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        return _on_device(getattr(self._host, name))
+
+    def asarray(self, x: np.ndarray) -> SimArray:
+        return SimArray(x.copy())
+
+
+class Simulator(Cuda):
+    name = "cuda-sim"
+    lib = _OnDevice(np)
+    # Every simulated thread is a Python thread, so the grid is tiny.
+    block, threads, longest_run = 2, 4, 2
+
+    def asarray(self, x: Any) -> Array:
+        if isinstance(x, (list, tuple)) and x and isinstance(x[0], SimArray):
+            return self.lib.stack([self.asarray(row) for row in x])
+        return x if isinstance(x, SimArray) else self.upload(x)
+
+    def random(self, seed: Any) -> Any:
+        return _OnDevice(np.random.default_rng(seed))
+
+    def erfc(self, x: Array) -> Array:
+        from scipy.special import erfc
+
+        return erfc(x)
+
+    def launch(self, kernel: Callable[..., None], blocks: int, *args: Any) -> None:
+        from numba.cuda.simulator.kernel import FakeCUDAKernel
+
+        # A GPU does not warn of overflow. The arrays are bound here because, as arguments of the
+        # launch, they would be sent to a real device. The simulator finds `cuda` in __globals__.
+        thread: Any = functools.partial(np.errstate(all="ignore")(kernel), *_unmarked(args))
+        thread.__globals__ = kernel.__globals__
+        with _ONE_LAUNCH_AT_A_TIME:
+            FakeCUDAKernel(thread, device=False)[blocks, self.block]()

@@ -1,0 +1,1 @@
+"""Every op, written once over the primitives of `sparse_lab.backends`."""

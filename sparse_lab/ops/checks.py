@@ -1,0 +1,248 @@
+"""Checks of dense arguments. Each returns what it was given, in the form that the ops expect."""
+
+import math
+import numbers
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..backends import backend_of, dtypes
+from ..backends.base import Array, Backend, Shape, Size
+from .limits import check_size
+
+NUMBERS, REALS, INTEGERS, KEYS, ANYTHING = "biufc", "biuf", "iu", "biufs", "biufcs"
+_WANTED = {
+    NUMBERS: "numbers or bools",
+    REALS: "real numbers or bools, which have an order",
+    INTEGERS: "integers",
+    KEYS: "real numbers, bools or strings",
+    "b": "bools",
+}
+_TO_INTEGERS = {
+    "f": " If they are whole numbers, drop any missing ones and convert with .astype(int).",
+    "s": " To number strings, use sl.unique.",
+}
+
+
+def check_family(dtype: np.dtype, name: str, families: str) -> None:
+    family = dtypes.family(dtype)
+    if family not in families:
+        advice = _TO_INTEGERS.get(family, "") if families == INTEGERS else ""
+        raise TypeError(f"{name} must hold {_WANTED[families]}, but its dtype is {dtype}.{advice}")
+
+
+def check_array(xp: Backend, x: Any, name: str, families: str = NUMBERS, rank: int = 0) -> Array:
+    """`x` on the back end, with a dtype from `families` and at least `rank` axes."""
+    array = xp.asarray(x)
+    dtype = xp.dtype(array)
+    if "f" not in families and dtype.kind == "f" and tuple(array.shape).count(0):  # as [] is
+        return xp.astype(array, bool if families == "b" else np.int64)
+    check_family(dtype, name, families)
+    if rank and len(xp.shape(array)) < rank:
+        raise ValueError(f"{name} needs {rank} or more axes, but has shape {xp.shape(array)}.")
+    return array
+
+
+def check_vector(xp: Backend, x: Any, name: str, families: str = NUMBERS) -> Array:
+    """`x` on the back end, with exactly one axis."""
+    array = check_array(xp, x, name, families)
+    if len(xp.shape(array)) != 1:
+        raise ValueError(f"{name} must have one axis, but has shape {xp.shape(array)}.")
+    return array
+
+
+def check_same(xp: Backend, first: Shape, second: Shape, message: str, **fields: Any) -> None:
+    """Require two shapes to be equal. `message` may show `{first}` and `{second}`."""
+    equal: Any = len(first) == len(second)
+    for a, b in zip(first, second, strict=False):
+        same = a == b
+        if equal is False or same is False:
+            equal = False
+        elif same is not True:
+            equal = equal & same
+    xp.require(equal, message, first=first, second=second, **fields)
+
+
+def check_count(xp: Backend, n: Any, name: str) -> Size:
+    """A size as an int, or as an int64 scalar if only a running graph will know it."""
+    if not isinstance(n, (int, np.integer)) or isinstance(n, bool):
+        array = backend_of(n).asarray(n)
+        home = backend_of(array)
+        if dtypes.family(home.dtype(array)) not in INTEGERS or home.shape(array) != ():
+            raise TypeError(f"{name} must be an integer, but is {n!r}.")
+        if home.known(array == array) is None:
+            n = home.astype(array, np.int64)
+            home.require(n >= 0, name + " cannot be negative, but is {n}.", n=n)
+            return n
+    if not 0 <= int(n) < 2**63:
+        raise ValueError(f"{name} must be between 0 and 2**63 - 1, but is {int(n)}.")
+    return int(n)
+
+
+def check_shape(xp: Backend, shape: Any) -> Shape:
+    """A shape as a tuple of sizes."""
+    sizes = listed(shape)
+    return tuple(
+        check_count(xp, size, f"Size {axis} of the shape") for axis, size in enumerate(sizes)
+    )
+
+
+def listed(sizes: Any) -> list[Any]:
+    """One number or several, in a sequence or an array, as a list."""
+    if isinstance(sizes, numbers.Number) or getattr(sizes, "shape", None) == ():
+        return [sizes]
+    length = sizes.shape[0] if hasattr(sizes, "shape") else len(sizes)
+    return [sizes[i] for i in range(length)]
+
+
+def check_axes(axis: Any, shape: Shape) -> tuple[int, ...]:
+    """One axis, several, or all for None, as a tuple without negative numbers."""
+    rank = len(shape)
+    if axis is None:
+        return tuple(range(rank))
+    try:
+        given = [operator.index(a) for a in listed(axis)]
+    except TypeError:
+        raise TypeError(f"axis must be an integer or several, but is {axis!r}.") from None
+    for a in given:
+        if not -rank <= a < rank:
+            raise ValueError(
+                f"There is no axis {a} in shape {shape}. Its axes are {list(range(rank))}, "
+                "or the same counted back from -1."
+            )
+    axes = tuple(a % rank for a in given)
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"axis={axis!r} names an axis of shape {shape} twice.")
+    return axes
+
+
+def check_scalar(value: Any, dtype: np.dtype, name: str) -> Any:
+    """`value` as a Python scalar, provided that `dtype` can hold it."""
+    if hasattr(value, "dtype") and value.shape == ():
+        value = backend_of(value).to_numpy(value).item()
+    family = dtypes.family(dtype)
+    if family == "s":
+        text = "" if value is None or (isinstance(value, int) and value == 0) else value
+        if not isinstance(text, (str, bytes)):
+            raise TypeError(f"The values are strings, so {name} must be one, but it is {value!r}.")
+        if dtype.kind == "S":
+            return text.encode() if isinstance(text, str) else text
+        return text.decode() if isinstance(text, bytes) and dtype.kind != "O" else text
+    if not isinstance(value, (int, float, complex)):
+        raise TypeError(f"{name} must be a single number, but is {value!r}.")
+    try:
+        with np.errstate(all="ignore"):
+            held = np.array(value, dtype).item()
+        fits = np.isfinite(held) == np.isfinite(value + 0.0) if family in "fc" else held == value
+    except (OverflowError, TypeError, ValueError):
+        fits = False
+    if not fits:
+        raise ValueError(
+            f"{name}={value!r} does not fit the dtype {dtype}. "
+            "Choose another value, or convert the values to a dtype that holds it."
+        )
+    return held
+
+
+def check_ids(
+    xp: Backend, ids: Any, n: Any, name: str = "ids", drop_invalid: bool | None = None
+) -> tuple[Array, Size]:
+    """`ids`, all in `range(n)`, and `n`, which defaults to the largest id plus one.
+
+    With `drop_invalid`, a bad id becomes `n`. None means that the op has no such option.
+    """
+    given = ids = check_array(xp, ids, name, INTEGERS)
+    if drop_invalid or xp.dtype(ids) not in xp.index_dtypes:
+        ids = xp.astype(ids, np.int64)
+    low, high = xp.bounds(ids)
+    n = high + 1 if n is None else n
+    if isinstance(n, int):
+        n = min(max(n, 0), 2**63 - 1)
+    if drop_invalid:
+        return xp.where((ids >= 0) & (ids < n), ids, n), n
+    if not xp.known((low >= 0) & (high < n)):
+        xp.require(
+            (ids >= 0) & (ids < n),
+            "Id {id} at position {position} of {name} is outside the range 0 <= id < {n}."
+            + (" To skip such entries, pass drop_invalid=True." if drop_invalid is False else ""),
+            id=given,
+            name=name,
+            n=n,
+        )
+    return ids, n
+
+
+def check_entries(xp: Backend, values: Array, ids: Array) -> tuple[Array, Array]:
+    """`values` and `ids` with one entry in each row, however many axes `ids` had."""
+    shape, leading = xp.shape(values), xp.shape(ids)
+    check_same(
+        xp,
+        shape[: len(leading)],
+        leading,
+        "Each value needs one id: ids has shape {second}, so the shape of the values must begin "
+        "with that, but it is {shape}.",
+        shape=shape,
+    )
+    if len(leading) == 1:
+        return values, ids
+    entries = math.prod(leading)
+    return xp.reshape(values, (entries, *shape[len(leading) :])), xp.reshape(ids, (entries,))
+
+
+def check_segments(
+    values: Any,
+    ids: Any,
+    num_segments: Any,
+    drop_invalid: bool | None = None,
+    families: str = NUMBERS,
+    name: str = "num_segments",
+) -> tuple[Backend, Array, Array, Size]:
+    """The back end, values `[m, ...]`, valid ids `[m]` and the number of segments.
+
+    With `drop_invalid` there is one spare segment at the end, which collects the bad ids. Taking
+    them out instead would give a size that depends on the data, which XLA cannot compile.
+    """
+    xp = backend_of(values, ids, num_segments)
+    values = check_array(xp, values, "values", families)
+    n = None if num_segments is None else check_count(xp, num_segments, name)
+    ids, n = check_ids(xp, ids, n, drop_invalid=drop_invalid)
+    values, ids = check_entries(xp, values, ids)
+    instead = "Renumber the ids with sl.unique, so that only the segments in use get a row."
+    dtype = xp.dtype(values)
+    dtype = dtype if dtypes.family(dtype) == "s" else dtypes.reduced("sum", dtype)
+    check_size(xp, (n, *xp.shape(values)[1:]), dtype, instead, values, ids)
+    if drop_invalid and dtypes.family(dtype) in "fc":  # a dropped NaN must not reach a gradient
+        values = xp.where(per_row(xp, ids < n, values), values, 0)
+    return xp, values, ids, n + 1 if drop_invalid else n
+
+
+def check_operands(families: str = NUMBERS, beside: Any = None, **operands: Any) -> tuple[Any, ...]:
+    """The back end, and then the operands in the dtype that NumPy would combine them in."""
+    xp = backend_of(*operands.values(), beside)
+    arrays = {name: check_array(xp, x, name, families) for name, x in operands.items()}
+    # A Python number takes on the dtype of the arrays, so 0.5 does not widen float32.
+    plain = {name: x for name, x in operands.items() if type(x) in (bool, int, float, complex)}
+    typed = [xp.dtype(x) for name, x in arrays.items() if name not in plain]
+    dtype = common_dtype(*typed, *plain.values())
+    if dtypes.family(dtype) in INTEGERS:  # but 300 does not wrap around in uint8
+        limits = np.iinfo(dtype)
+        if not all(limits.min <= x <= limits.max for x in plain.values()):
+            dtype = common_dtype(*map(xp.dtype, arrays.values()))
+    return xp, *(xp.astype(x, dtype) for x in arrays.values())
+
+
+def common_dtype(*parts: Any) -> np.dtype:
+    """NumPy's `result_type` of dtypes and Python numbers, which never mixes in strings."""
+    typed = [part for part in parts if isinstance(part, np.dtype)]
+    families = {dtypes.family(dtype) for dtype in typed}
+    if "s" in families and (len(families) > 1 or len(typed) < len(parts)):
+        raise TypeError(f"Strings and numbers do not mix, but got {', '.join(map(str, parts))}.")
+    if len(set(typed)) == 1 and families == {"f"} and complex not in map(type, parts):
+        return typed[0]
+    return np.result_type(*parts)
+
+
+def per_row(xp: Backend, vector: Array, like: Array) -> Array:
+    """`vector` with axes of length 1 added, so that it broadcasts along the rows of `like`."""
+    return vector[(slice(None), *[None] * (len(xp.shape(like)) - 1))]
