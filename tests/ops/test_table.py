@@ -1,0 +1,67 @@
+"""Every op and recipe, on every back end, in every dtype that it takes."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+import sparse_lab as sl
+from sparse_lab import backends
+
+from ..support import assert_on, assert_same, home, leaves
+from ..table import CASES, every_case
+
+PUBLIC = {
+    **{name: f for name, f in vars(sl).items() if inspect.isfunction(f) and name[0] != "_"},
+    **{f"random.{name}": getattr(sl.random, name) for name in sl.random.__all__},
+    **{name: getattr(sl.recipes, name) for name in sl.recipes.__all__},
+}
+FRAME = {"to", "as_sparse"}  # every case passes through these
+
+
+def test_every_public_name_has_a_case():
+    assert set(PUBLIC) - FRAME == set(CASES)
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstring_has_parameters_and_an_example(name):
+    text = inspect.getdoc(PUBLIC[name])
+    assert "Parameters\n----------" in text
+    assert "Examples\n--------\n>>> " in text
+
+
+@every_case()
+def test_agrees_with_the_oracle(example, backend, monkeypatch):
+    for dtype in example.dtypes:
+        if dtype == "str" and backend.startswith("cuda"):
+            continue
+        args, kwargs = example.on(backend, dtype)
+        given = [x for x in leaves([args, kwargs]) if hasattr(x, "shape")]
+        before = [home(x) for x in given]
+        host_args, host_kwargs = example.on("numpy", dtype)
+        host_kwargs.pop("backend", None)
+        try:
+            with monkeypatch.context() as patch:
+                forbid_downloads(patch, backend)
+                result = example.fn(*args, **kwargs)
+            assert_on(result, backend)
+            expected = example.oracle(*host_args, **host_kwargs)
+            assert_same(example.summary(result), expected, example.exact_dtype)
+            assert_same(given, before, exact_dtype=True)
+        except Exception as error:
+            error.add_note(f"with {dtype} data")
+            raise
+
+
+def forbid_downloads(patch, backend):
+    """Let an op read back a flag, a size or a pair of bounds, and no more."""
+    if backend == "numpy":
+        return
+    xp = backends.get(backend)
+    download = xp.to_numpy
+
+    def small_download(x):
+        assert np.prod(xp.shape(x)) <= 2, "an op copied an array to the host"
+        return download(x)
+
+    patch.setattr(xp, "to_numpy", small_download)

@@ -1,0 +1,3 @@
+import pytest
+
+pytest.importorskip("tensorflow", reason="TensorFlow is not installed")
