@@ -106,8 +106,8 @@ def _character_width(character: str, mono: bool) -> float:
 
 def clip(text: str, width: float, size: float = 14, mono: bool = False) -> str:
     """Shorten `text` with an ellipsis until it fits in `width` pixels."""
-    text = text[: int(width / size * 3) + 2]
-    if text_width(text, size, mono) <= width:
+    text = text[: max(0, int(width / size * 3)) + 2]
+    if not text or text_width(text, size, mono) <= width:
         return text
     while text and text_width(text + "…", size, mono) > width:
         text = text[:-1]

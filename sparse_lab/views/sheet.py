@@ -1,0 +1,128 @@
+"""Draws any named value in the form that fits it, and keeps count of what was left out."""
+
+from collections.abc import Iterable, Sequence
+
+from sparse_lab.trace.values import Array, Group, Other, Scalar, Sparse, Value
+from sparse_lab.views.blocks import ROOM, Block, beside, flow, label, stack
+from sparse_lab.views.canvas import CELL_FONT, CELL_HEIGHT, Canvas
+from sparse_lab.views.grids import Ink, Line, Painter, Strips, Table, slices
+from sparse_lab.views.sparse_blocks import twice
+from sparse_lab.views.summaries import left_out
+from sparse_lab.views.text import number, text_width
+
+
+def brief(value: Value, most: int = 8) -> str:
+    """Write a value on one line.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> brief(Array(np.arange(20.0)), most=3)
+    '[0, 1, 2, …]'
+    """
+    if isinstance(value, Scalar):
+        return repr(str(value.value)) if isinstance(value.value, str) else number(value.value)
+    if isinstance(value, Sparse):
+        return f"sparse {'×'.join(map(str, value.shape))}, {len(value.values.data):,} stored"
+    if isinstance(value, Group):
+        return f"({', '.join(brief(part, most // 2) for part in value.parts.values())})"
+    if isinstance(value, Other):
+        return value.text
+    if value.data.ndim > 1:
+        return f"{'×'.join(map(str, value.data.shape))} array"
+    items = [number(item) for item in value.data[:most]]
+    if value.labels is not None:
+        items = [f"{number(key)}: {item}" for key, item in zip(value.labels, items, strict=False)]
+    inside = ", ".join(items + ["…"] * (len(value.data) > most))
+    return f"[{inside}]" if value.labels is None else f"{{{inside}}}"
+
+
+def flattened(items: Iterable[tuple[str, Value]]) -> list[tuple[str, Value]]:
+    """Split every group that holds more than scalars into its named parts."""
+    flat: list[tuple[str, Value]] = []
+    for name, value in items:
+        if isinstance(value, Group) and not all(type(v) is Scalar for v in value.parts.values()):
+            flat += flattened((name + suffix, part) for suffix, part in value.parts.items())
+        else:
+            flat.append((name, value))
+    return flat
+
+
+class Sheet:
+    """Makes the blocks of one picture, with one painter."""
+
+    def __init__(self, painter: Painter) -> None:
+        self.painter = painter
+        self._drawn: dict[Array, tuple[str, list[Strips | Table]]] = {}
+
+    def note(self, name: str, array: Array, *grids: Strips | Table) -> None:
+        """Remember that `array` is drawn in these grids."""
+        self._drawn.setdefault(array, (name, []))[1].extend(grids)
+
+    def shown(self, array: Array) -> list[int]:
+        """Return the cells of `array` that are drawn."""
+        grids = self._drawn.get(array, ("", []))[1]
+        return sorted({cell for grid in grids for cell in grid.cells(array)})
+
+    def omissions(self) -> Block:
+        """Say what is not drawn."""
+        lines = [
+            left_out(name, array, shown)
+            for array, (name, _) in self._drawn.items()
+            if (shown := len(self.shown(array))) < array.data.size
+        ]
+        return stack([label(line) for line in dict.fromkeys(lines)])
+
+    def strips(
+        self,
+        lines: Sequence[Line],
+        room: float = ROOM,
+        gutter: float | None = None,
+        wanted: Sequence[int] = (),
+        below: bool = False,
+        prefix: str = "",
+    ) -> Strips:
+        """Draw vectors of one length, one under another."""
+        strips = Strips(lines, self.painter, room, gutter, wanted, below, prefix)
+        for line in lines:
+            if line.array.data.ndim == 1:
+                self.note(line.name, line.array, strips)
+        return strips
+
+    def value(
+        self, name: str, value: Value, room: float = ROOM, wanted: Sequence[int] = ()
+    ) -> Block:
+        """Draw any one value. `wanted` are the entries that must show if not all can."""
+        if isinstance(value, Sparse):
+            block, stored = twice(name, value, self.painter, room, wanted)
+            self.note(f"{name}.values" if name else "Stored", value.values, stored)
+            return block
+        if isinstance(value, Array) and value.data.ndim == 1:
+            return self.strips([Line(name, value)], room, None if name else 0, wanted)
+        if isinstance(value, Array) and value.data.ndim == 2:
+            table = Table(name, value, self.painter, room, wanted)
+            self.note(name, value, table)
+            return table
+        if isinstance(value, Array):
+            block, tables = slices(name, value, self.painter, room)
+            self.note(name, value, *tables)
+            return block
+        return self.chip(name, value, room)
+
+    def values(self, items: Iterable[tuple[str, Value]], room: float = ROOM) -> Block:
+        """Draw several values, side by side as far as they fit."""
+        return flow([self.value(name, value, room) for name, value in flattened(items)], room)
+
+    def chip(self, name: str, value: Value, room: float = ROOM, ink: Ink | None = None) -> Block:
+        """Draw a scalar, or anything else that takes a few words, as one cell after its name."""
+        ink = ink or Ink()
+        exact = isinstance(value, Scalar) and not isinstance(value.value, str)
+        text = number(value.value, self.painter.digits) if exact else brief(value)  # type: ignore[union-attr]
+        names = [label(name, "code", min(260, room / 2))] if name else []
+        spare = room - sum(block.width + 10 for block in names)
+        width = min(spare, max(40, text_width(text[:200], CELL_FONT) * 1.08 + 14))
+
+        def draw(canvas: Canvas, x: float, y: float) -> None:
+            canvas.cell(x, y, text, ink.tone, ink.look, width=width, key=ink.key, lit_by=ink.lit_by)
+
+        return beside([*names, Block(width, CELL_HEIGHT, draw)], 10, centred=True)
