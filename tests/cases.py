@@ -60,7 +60,9 @@ for kind in (*SMOOTH, "any", "all", "argmax", "argmin"):
     values = data([0, 1, 3, 0, 6, 0, 7]) if kind in ("any", "all") else VALUES
     case(f"segment_{kind}", values, IDS, 4, **like)
     case(f"segment_{kind}", ROWS, ROW_IDS, **like)
-    case(f"segment_{kind}", ROWS, ints([[0, 9], [-1, 0]]), 2, empty=1, drop_invalid=True, **like)
+    case(
+        f"segment_{kind}", ROWS[:2], ints([[0, 9], [-1, 0]]), 2, empty=1, drop_invalid=True, **like
+    )
 case("segment_count", IDS, 4, gradient=False)
 for name in ("segment_softmax", "segment_log_softmax"):
     case(name, data([2, 1, 3, 0, 1, 5, 2]), IDS, 4, dtypes=REALS)

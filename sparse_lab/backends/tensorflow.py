@@ -105,8 +105,8 @@ class TensorFlow(Backend):
         return tf.cast(tf.range(tf.convert_to_tensor(n, tf.int64)), dtype)
 
     def full(self, shape: Sequence[Size], value: Any, dtype: Any) -> Array:
-        scalar = value if tf.is_tensor(value) else self.asarray(np.array(value, dtype))
-        return tf.broadcast_to(self.astype(scalar, dtype), _vector(shape))
+        fill = self.astype(value, dtype) if tf.is_tensor(value) else np.array(value, dtype)
+        return tf.broadcast_to(self.asarray(fill), _vector(shape))
 
     def vector(self, sizes: Sequence[Size]) -> Array:
         return _vector(sizes)

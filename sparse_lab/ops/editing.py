@@ -66,7 +66,9 @@ def fill_empty_rows(x: Any, value: Any) -> SparseTensor:
            [-1,  0]])
     """
     xp, x = check_sparse(x, rank=1)
-    value = check_scalar(value, x.dtype, "value")
+    # A string brings its own length, where the dtype of `x` might cut it short.
+    dtype = None if dtypes.family(x.dtype) == "s" else x.dtype
+    value = np.array(check_scalar(value, x.dtype, "value"), dtype)
     instead = "Leave the rows empty, and give the reductions an empty= value."
     check_size(xp, (x.shape[0], x.ndim), np.int64, instead, x.indices, x.values)
     for size in x.shape[1:]:
@@ -74,7 +76,7 @@ def fill_empty_rows(x: Any, value: Any) -> SparseTensor:
         xp.require((size > 0) | (x.shape[0] == 0), message, shape=x.shape)
     rows = xp.nonzero(xp.count(x.indices[:, 0], x.shape[0]) == 0)
     indices = xp.stack([rows, *[rows * 0] * (x.ndim - 1)], axis=1)
-    values = xp.full(xp.shape(rows), value, None if dtypes.family(x.dtype) == "s" else x.dtype)
+    values = xp.broadcast_to(xp.asarray(value), xp.shape(rows))
     return coalesce(joined(xp, x, trusted(indices, values, x.shape)))
 
 

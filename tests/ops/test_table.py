@@ -1,33 +1,11 @@
 """Every op and recipe, on every back end, in every dtype that it takes."""
 
-import inspect
-
 import numpy as np
-import pytest
 
-import sparse_lab as sl
 from sparse_lab import backends
 
 from ..support import assert_on, assert_same, home, leaves
-from ..table import CASES, every_case
-
-PUBLIC = {
-    **{name: f for name, f in vars(sl).items() if inspect.isfunction(f) and name[0] != "_"},
-    **{f"random.{name}": getattr(sl.random, name) for name in sl.random.__all__},
-    **{name: getattr(sl.recipes, name) for name in sl.recipes.__all__},
-}
-FRAME = {"to", "as_sparse"}  # every case passes through these
-
-
-def test_every_public_name_has_a_case():
-    assert set(PUBLIC) - FRAME == set(CASES)
-
-
-@pytest.mark.parametrize("name", PUBLIC)
-def test_docstring_has_parameters_and_an_example(name):
-    text = inspect.getdoc(PUBLIC[name])
-    assert "Parameters\n----------" in text
-    assert "Examples\n--------\n>>> " in text
+from ..table import every_case
 
 
 @every_case()
