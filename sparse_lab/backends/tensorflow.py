@@ -21,6 +21,12 @@ def _matmul(a: Array, b: Array) -> Array:
     return tf.cast(tf.matmul(tf.cast(a, tf.int64), tf.cast(b, tf.int64)), a.dtype)
 
 
+def _alike(a: Any, b: Any) -> list[Array]:
+    """Two operands as tensors. A Python number takes the other's dtype, or else NumPy's choice."""
+    dtype = next((x.dtype for x in (a, b) if tf.is_tensor(x)), None) or np.result_type(a, b)
+    return [tf.convert_to_tensor(x, dtype) for x in (a, b)]
+
+
 def _vector(sizes: Any) -> Array:
     """A shape as an int64 tensor, whether it mixes ints and tensors or is a tensor already."""
     if tf.is_tensor(sizes) or all(isinstance(size, int) for size in sizes):
@@ -39,9 +45,9 @@ _NAMESPACE = SimpleNamespace(
     isnan=tf.math.is_nan,
     isinf=tf.math.is_inf,
     isfinite=tf.math.is_finite,
-    where=tf.where,
-    maximum=tf.maximum,
-    minimum=tf.minimum,
+    where=lambda condition, a, b: tf.where(condition, *_alike(a, b)),
+    maximum=lambda a, b: tf.maximum(*_alike(a, b)),
+    minimum=lambda a, b: tf.minimum(*_alike(a, b)),
     any=tf.reduce_any,
     all=tf.reduce_all,
     sum=tf.reduce_sum,

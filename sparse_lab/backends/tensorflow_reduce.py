@@ -16,7 +16,7 @@ def extreme(kind: str, values: Array, ids: Array, n: Array) -> Array:
         return by_id(values, ids, n)
     # TensorFlow starts from the furthest finite number, where we want an infinity.
     start = values.dtype.min if kind == "max" else values.dtype.max
-    infinity = -np.inf if kind == "max" else np.inf
+    infinity, nan = (tf.constant(x, values.dtype) for x in (np.copysign(np.inf, start), np.nan))
 
     def occurs(flags: Array) -> Array:
         return tf.math.unsorted_segment_max(tf.cast(flags, tf.float32), ids, n) > 0
@@ -27,7 +27,7 @@ def extreme(kind: str, values: Array, ids: Array, n: Array) -> Array:
 
         def repaired() -> Array:
             result = tf.where(occurs(values != infinity), raw, infinity)
-            return tf.where(occurs(tf.math.is_nan(values)), np.nan, result)
+            return tf.where(occurs(tf.math.is_nan(values)), nan, result)
 
         ordinary = tf.reduce_all(tf.abs(values) < values.dtype.max)
         result = tf.cond(ordinary, lambda: tf.where(raw == start, infinity, raw), repaired)
