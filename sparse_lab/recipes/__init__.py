@@ -1,0 +1,66 @@
+"""Applications of the ops, as `sl.recipes`. Each is short enough for `sl.explain`."""
+
+from .accumulator import GradientAccumulator
+from .attend import attention
+from .distributions import beta_mode, dirichlet_mode, student_t_mean, student_t_variance
+from .experts import combine, dispatch
+from .glm import fit_glm
+from .graphs import add_top_edges, neighbor_max
+from .loops import collatz_steps, gcd, matrix_power
+from .metrics import (
+    accuracy,
+    confusion_matrix,
+    dice,
+    mean_iou,
+    precision_recall_counts,
+    predict_classes,
+    recall,
+)
+from .optimizers import lamb_step, lars_step, linear_schedule, radam_step
+from .pruning import magnitude_mask, shortlist
+from .ratios import box_overlap, gini_impurity, inverse_max_dcg
+from .sampling import rejection_sample, tril_ids
+from .special import ndtr, softplus_inverse
+from .streams import running_max, running_min_max
+from .words import bag_of_words, prune_invalid
+
+__all__ = [
+    "GradientAccumulator",
+    "accuracy",
+    "add_top_edges",
+    "attention",
+    "bag_of_words",
+    "beta_mode",
+    "box_overlap",
+    "collatz_steps",
+    "combine",
+    "confusion_matrix",
+    "dice",
+    "dirichlet_mode",
+    "dispatch",
+    "fit_glm",
+    "gcd",
+    "gini_impurity",
+    "inverse_max_dcg",
+    "lamb_step",
+    "lars_step",
+    "linear_schedule",
+    "magnitude_mask",
+    "matrix_power",
+    "mean_iou",
+    "ndtr",
+    "neighbor_max",
+    "precision_recall_counts",
+    "predict_classes",
+    "prune_invalid",
+    "radam_step",
+    "recall",
+    "rejection_sample",
+    "running_max",
+    "running_min_max",
+    "shortlist",
+    "softplus_inverse",
+    "student_t_mean",
+    "student_t_variance",
+    "tril_ids",
+]

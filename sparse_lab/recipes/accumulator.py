@@ -1,0 +1,105 @@
+"""Averaging the sparse gradients of several workers."""
+
+from typing import Any
+
+from ..backends import backend_of, dtypes
+from ..backends.base import Array
+from ..ops.checks import check_count, check_same, common_dtype
+from ..ops.duplicates import check_gradient, deduplicate
+
+
+class GradientAccumulator:
+    """Collects sparse gradients, and hands out their mean once for each training step.
+
+    A gradient that was computed before the last `take` is stale: it belongs to weights that have
+    moved on. Memory follows the distinct ids. Use one accumulator from one thread at a time.
+
+    Attributes
+    ----------
+    step : int
+        The step that is being collected. It starts at 0, and `take` adds 1.
+    count : int
+        How many gradients this step has accepted.
+
+    Examples
+    --------
+    >>> accumulator = sl.recipes.GradientAccumulator()
+    >>> accumulator.add([2.0, 4.0], [7, 3], step=0), accumulator.add([6.0], [7], step=0)
+    (True, True)
+    >>> accumulator.take()
+    (array([4., 2.]), array([7, 3]))
+    >>> accumulator.add([1.0], [7], step=0)
+    False
+    """
+
+    def __init__(self) -> None:
+        self.step = 0
+        self.count = 0
+        self._rows: Array = None
+        self._ids: Array = None
+        self._dtype: Any = None
+
+    def add(self, rows: Any, ids: Any = None, *, step: Any) -> bool:
+        """Add one gradient, unless it is stale.
+
+        Parameters
+        ----------
+        rows : array, shape [*ids.shape, ...], or `tf.IndexedSlices`
+        ids : integer array
+            Left out for `tf.IndexedSlices`, which has its own.
+        step : int
+            What `step` was when the weights were read.
+
+        Returns
+        -------
+        bool
+            Whether it was accepted.
+
+        Examples
+        --------
+        >>> sl.recipes.GradientAccumulator().add([[0.5, 0.5]], [3], step=0)
+        True
+        """
+        xp, rows, ids = check_gradient(rows, ids, beside=self._rows)
+        step = check_count(xp, step, "step")
+        if step > self.step:
+            raise ValueError(f"Step {step} has not begun: the accumulator is at step {self.step}.")
+        if step < self.step:
+            return False
+        dtype = dtypes.inexact(xp.dtype(rows))
+        if self.count:
+            message = "Each row so far has shape {first}, but each of these has shape {second}."
+            check_same(xp, tuple(self._rows.shape[1:]), xp.shape(rows)[1:], message)
+            dtype = common_dtype(dtype, self._dtype)
+        rows = xp.astype(rows, dtypes.widest(dtype))
+        if self.count:
+            rows = xp.concatenate([xp.astype(self._rows, dtypes.widest(dtype)), rows])
+            ids = xp.concatenate([xp.asarray(self._ids), ids])
+        self._rows, self._ids = deduplicate(rows, ids)
+        self._dtype, self.count = dtype, self.count + 1
+        return True
+
+    def take(self) -> tuple[Array, Array]:
+        """The mean of the accepted gradients, which ends the step.
+
+        A gradient that lacks a row counts as 0 there, as it would in a mean of dense gradients.
+
+        Returns
+        -------
+        rows : float array, shape [distinct, ...]
+        ids : int64 array, shape [distinct]
+
+        Examples
+        --------
+        >>> accumulator = sl.recipes.GradientAccumulator()
+        >>> accumulator.add([1.0, 2.0], [5, 5], step=0)
+        True
+        >>> accumulator.take(), accumulator.step
+        ((array([3.]), array([5])), 1)
+        """
+        if not self.count:
+            raise ValueError(f"Step {self.step} has no gradients yet, so there is no mean to take.")
+        mean = backend_of(self._rows).astype(self._rows / self.count, self._dtype)
+        ids, self._ids, self._rows = self._ids, None, None
+        self.step, self.count = self.step + 1, 0
+        return mean, ids

@@ -1,0 +1,154 @@
+"""Generalised linear models. All that they ask of the design matrix is two products."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..backends import backend_of, dtypes
+from ..backends.base import Array, Backend
+from ..ops.checks import REALS, check_array, check_count, check_same, check_vector
+from ..ops.frame import op
+from ..ops.guards import safe_divide
+from ..ops.indexing import gather
+from ..ops.products import matmul
+from ..ops.segments import segment_count, segment_sum
+from ..ops.shaping import transpose
+from ..ops.tensor import SparseTensor, astype, is_sparse
+from .checks import check_entries_of, check_finite, check_not_negative, check_rank, check_setting
+
+# How each family turns a score into the expected y, and back.
+FAMILIES: dict[str, tuple[Callable[..., Array], Callable[..., Array]]] = {
+    "linear": (lambda xp, score: score, lambda xp, mean: mean),
+    "logistic": (lambda xp, score: 1 / (1 + xp.exp(-score)), lambda xp, p: xp.log(p / (1 - p))),
+    "poisson": (lambda xp, score: xp.exp(score), lambda xp, mean: xp.log(mean)),
+}
+
+
+@op
+def fit_glm(
+    x: Any,
+    y: Any,
+    family: str = "linear",
+    *,
+    l1: float = 0.0,
+    tolerance: float = 1e-7,
+    max_steps: int = 10_000,
+) -> tuple[Array, Array]:
+    """Fit a linear, logistic or Poisson regression with an L1 penalty.
+
+    It minimises the mean negative log-likelihood (half the squared error, for "linear") plus
+    `l1 * sum(abs(coefficients))`, by proximal gradient descent with momentum.
+
+    Parameters
+    ----------
+    x : real array or sparse tensor, shape [examples, features]
+        A missing cell is 0. The columns need not be scaled.
+    y : real array, shape [examples]
+        From 0 to 1 for "logistic", and not negative for "poisson".
+    family : {"linear", "logistic", "poisson"}
+    l1 : float
+        The larger it is, the more coefficients are exactly 0. The intercept goes free.
+    tolerance : float
+        Stop when the slope is this small, relative to the spread of `y`.
+    max_steps : int
+        Not converging in so many steps is a ValueError.
+
+    Returns
+    -------
+    coefficients : float array, shape [features]
+    intercept : float array, shape []
+        The model's score is `x @ coefficients + intercept`.
+
+    Examples
+    --------
+    >>> x = sl.from_dense([[1.0, 0], [0, 1], [2, 0], [0, 0]])
+    >>> coefficients, intercept = sl.recipes.fit_glm(x, [4, 1, 7, 1], l1=0.11)
+    >>> coefficients.round(2), float(intercept.round(2))
+    (array([2.84, 0.  ]), 1.12)
+    """
+    xp, x, entries, y, dtype = check_regression(x, y, family)
+    l1, tolerance = check_setting(l1, "l1"), check_setting(tolerance, "tolerance")
+    expected, link = FAMILIES[family]
+    n, features = entries.shape
+    x_transposed = transpose(x) if is_sparse(x) else xp.transpose(x)
+    # Descent is quick on centred, scaled columns. Centring x would fill it, so the sums do it.
+    centre, scale = _standardise(xp, entries)
+    baseline = link(xp, xp.sum(y) / n)
+    penalty = xp.concatenate([l1 * scale, xp.full((1,), 0, np.float64)])
+    small = tolerance * _length(xp, y - xp.sum(y) / n) / n**0.5
+
+    def model(point: Array) -> tuple[Array, Array]:
+        coefficients = point[:-1] * scale
+        return coefficients, baseline + point[-1] - xp.sum(centre * coefficients)
+
+    def slope_at(point: Array) -> Array:
+        coefficients, intercept = model(point)
+        errors = (expected(xp, matmul(x, coefficients) + intercept) - y) / n
+        bias = xp.sum(errors)
+        return xp.concatenate([(matmul(x_transposed, errors) - centre * bias) * scale, bias[None]])
+
+    point = ahead = xp.full((features + 1,), 0, np.float64)
+    rate, streak = 1.0, 0
+    for _ in range(check_count(xp, max_steps, "max_steps")):
+        slope = slope_at(ahead)
+        target = ahead - rate * slope
+        shrunk = target - xp.minimum(xp.maximum(target, -rate * penalty), rate * penalty)
+        move = shrunk - ahead
+        distance = _length(xp, move)
+        if not xp.sum((slope_at(shrunk) - slope) * move) * rate <= distance * distance:
+            rate /= 2  # the loss curves too sharply for a step this long
+            continue
+        if distance <= small * rate:
+            coefficients, intercept = model(shrunk)
+            return xp.astype(coefficients, dtype), xp.astype(intercept, dtype)
+        streak = 0 if xp.sum(move * (shrunk - point)) < 0 else streak + 1  # 0 after overshooting
+        point, ahead = shrunk, shrunk + streak / (streak + 3) * (shrunk - point)
+        rate *= 1.05
+    raise ValueError(
+        f"The fit did not converge in {max_steps} steps. Columns may nearly repeat, or separate "
+        "the classes. Raise l1, tolerance or max_steps."
+    )
+
+
+def _length(xp: Backend, vector: Array) -> Array:
+    return xp.sqrt(xp.sum(vector * vector))
+
+
+def _standardise(xp: Backend, x: SparseTensor) -> tuple[Array, Array]:
+    """Each column's mean, and one over its standard deviation: 0 for a constant column."""
+    (n, features), columns = x.shape, x.indices[:, 1]
+    mean = segment_sum(x.values, columns, features) / n
+    deviations = x.values - gather(mean, columns)
+    missing = xp.astype(n - segment_count(columns, features), np.float64)
+    squares = segment_sum(deviations * deviations, columns, features) + missing * mean * mean
+    spread = xp.sqrt(squares / n)
+    return mean, safe_divide(1.0, xp.where(spread > 1e-10 * xp.abs(mean), spread, 0.0))
+
+
+def check_regression(
+    x: Any, y: Any, family: str
+) -> tuple[Backend, Any, SparseTensor, Array, np.dtype]:
+    """The back end; `x`, its entries and `y` in float64; and the dtype of the result."""
+    if family not in FAMILIES:
+        raise ValueError(f"There is no family {family!r}. Choose from {', '.join(FAMILIES)}.")
+    xp = backend_of(x, y)
+    entries = check_entries_of(xp, x, "x")
+    check_rank(entries.shape, "x", "examples, features")
+    y = xp.astype(check_vector(xp, y, "y", REALS), np.float64)
+    message = "x has shape {shape}, so y must have shape {first}, but has shape {second}."
+    check_same(xp, entries.shape[:1], xp.shape(y), message, shape=entries.shape)
+    xp.require(entries.shape[0] > 0, "There are no examples to fit.")
+    dtype, entries = dtypes.inexact(entries.dtype), astype(xp, entries, np.float64)
+    message = "x must be finite, but holds {x} at {cell}."
+    xp.require(xp.isfinite(entries.values), message, x=entries.values, cell=entries.indices)
+    check_finite(xp, y, "y")
+    if family != "linear":
+        check_not_negative(xp, y, f"For {family!r}, y")
+        xp.require(xp.any(y > 0), "y is 0 throughout, so the intercept would be -inf.")
+    if family == "logistic":
+        message = "For 'logistic', y must be from 0 to 1, but holds {y} at position {position}."
+        xp.require(y <= 1, message, y=y)
+        xp.require(xp.any(y < 1), "y is 1 throughout, so the intercept would be inf.")
+    x = entries if is_sparse(x) else xp.astype(check_array(xp, x, "x"), np.float64)
+    return xp, x, entries, y, dtype

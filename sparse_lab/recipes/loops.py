@@ -1,0 +1,129 @@
+"""Batched loops. Elements finish at different times, so a mask freezes those that are done."""
+
+from typing import Any
+
+import numpy as np
+
+from ..backends import backend_of, dtypes
+from ..backends.base import Array, Backend
+from ..ops.checks import check_array, check_same
+from ..ops.frame import op
+from ..ops.guards import check_broadcast, where
+from .checks import check_int64, check_not_negative
+
+
+@op
+def gcd(a: Any, b: Any) -> Array:
+    """The greatest common divisor, by Euclid's algorithm. It is never negative.
+
+    Parameters
+    ----------
+    a, b : integer arrays or scalars, which broadcast together
+
+    Returns
+    -------
+    int64 array, of the broadcast shape
+
+    Examples
+    --------
+    >>> sl.recipes.gcd([12, 0, 35], [-18, 7, 0])
+    array([ 6,  7, 35])
+    """
+    xp = backend_of(a, b)
+    a, b = check_int64(xp, a, "a"), check_int64(xp, b, "b")
+    check_broadcast(xp, a, b)
+    a, b = xp.abs(a) + 0 * b, xp.abs(b) + 0 * a
+    while xp.any(active := b != 0):
+        remainder = a % where(active, b, 1)  # a finished element must not divide by 0
+        a, b = where(active, b, a), remainder
+    return xp.asarray(a)
+
+
+@op
+def collatz_steps(n: Any) -> Array:
+    """How many steps reach 1, halving an even number and taking an odd one to 3n + 1.
+
+    Parameters
+    ----------
+    n : array of positive integers, of any shape
+        The steps are taken in int64. A path that climbs beyond that is a ValueError.
+
+    Returns
+    -------
+    int64 array, of that shape
+
+    Examples
+    --------
+    >>> sl.recipes.collatz_steps([1, 6, 27])
+    array([  0,   8, 111])
+    """
+    xp = backend_of(n)
+    start = n = check_int64(xp, n, "n")
+    xp.require(n > 0, "n must be positive, or it never reaches 1, but holds {n}.", n=n)
+    steps = xp.full(xp.shape(n), 0, np.int64)
+    while xp.any(active := n != 1):
+        is_odd = n % 2 == 1
+        fits = ~is_odd | (n <= (2**63 - 2) // 3)
+        xp.require(fits, "The path from {start} climbs beyond int64.", start=start)
+        following = where(is_odd, 3 * n + 1, n // 2)
+        n = where(active, following, n)
+        steps = steps + xp.astype(active, np.int64)
+    return xp.asarray(steps)
+
+
+@op
+def matrix_power(a: Any, p: Any) -> Array:
+    """Raise each matrix to its own power, by repeated squaring.
+
+    Parameters
+    ----------
+    a : array, shape [*batch, n, n]
+        Integers and bools become int64, and a product that may not fit is a ValueError.
+    p : integer or integer array, which broadcasts with `batch`
+        Not negative.
+
+    Returns
+    -------
+    array, shape [*broadcast batch, n, n]
+
+    Examples
+    --------
+    >>> sl.recipes.matrix_power([[1, 1], [1, 0]], [0, 10])
+    array([[[ 1,  0],
+            [ 0,  1]],
+    <BLANKLINE>
+           [[89, 55],
+            [55, 34]]])
+    """
+    xp, square, remaining, dtype = check_powers(a, p)
+    n = xp.shape(square)[-1]
+    identity = xp.astype(xp.arange(n)[:, None] == xp.arange(n), xp.dtype(square))
+    result = where(remaining % 2 == 1, square, identity)
+    while xp.any((remaining := remaining // 2) > 0):
+        square = where(remaining > 0, square, identity)  # a finished one would only overflow
+        square = _product(xp, square, square)
+        is_odd = remaining % 2 == 1
+        result = where(is_odd, _product(xp, result, where(is_odd, square, identity)), result)
+    return xp.astype(result, dtype)
+
+
+def _product(xp: Backend, a: Array, b: Array) -> Array:
+    if xp.dtype(a) == np.int64:
+        bound = xp.matmul(xp.abs(xp.astype(a, np.float64)), xp.abs(xp.astype(b, np.float64)))
+        xp.require(bound < 2.0**63, "This power is too large for int64. Convert a to floats.")
+    return xp.matmul(a, b)
+
+
+def check_powers(a: Any, p: Any) -> tuple[Backend, Array, Array, np.dtype]:
+    """The back end, the matrices in 64 bits, powers `[..., 1, 1]` and the dtype of the result."""
+    xp = backend_of(a, p)
+    a, p = check_array(xp, a, "a", rank=2), check_int64(xp, p, "p")
+    shape, dtype = xp.shape(a), xp.dtype(a)
+    message = "Only square matrices have powers, but a has shape {shape}."
+    check_same(xp, shape[-2:-1], shape[-1:], message, shape=shape)
+    check_not_negative(xp, p, "p")
+    check_broadcast(xp, a, p[..., None, None])
+    if dtypes.family(dtype) in "fc":
+        return xp, xp.astype(a, dtypes.widest(dtype)), p[..., None, None], dtype
+    a = xp.astype(a, np.int64) if dtype == np.bool_ else check_int64(xp, a, "a")
+    return xp, a, p[..., None, None], np.dtype(np.int64)

@@ -1,0 +1,90 @@
+"""Working out which positions to gather."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import backends
+from ..backends import backend_of
+from ..backends.base import Array
+from ..ops.checks import REALS, check_count, check_vector
+from ..ops.frame import op
+from ..ops.guards import safe_divide
+from ..ops.indexing import gather
+from ..ops.limits import check_size
+from ..ops.random import check_seed
+from ..ops.segments import segment_count, segment_max
+from .checks import check_classes, check_finite, check_not_negative
+
+
+@op
+def rejection_sample(labels: Any, target: Any, seed: Any = None) -> Array:
+    """Drop examples at random, so that on average the classes have the target shares.
+
+    The class that is scarcest for its target keeps every example.
+
+    Parameters
+    ----------
+    labels : integer or bool array, shape [examples]
+    target : real array, shape [classes]
+        The shares, or any numbers in proportion to them. A wanted class must have examples.
+    seed : int, optional
+
+    Returns
+    -------
+    int64 array, shape [kept]
+        The positions of the examples to keep, in order.
+
+    Examples
+    --------
+    >>> labels = np.repeat([0, 1], [900, 100])
+    >>> kept = sl.recipes.rejection_sample(labels, [0.5, 0.5], seed=0)
+    >>> sl.segment_count(labels[kept])
+    array([ 82, 100])
+    """
+    xp = backend_of(labels, target, seed)
+    target = xp.astype(check_vector(xp, target, "target", REALS), np.float64)
+    check_finite(xp, target, "target")
+    check_not_negative(xp, target, "target")
+    xp.require(xp.any(target > 0), "target must give some class a share above 0.")
+    n = xp.shape(target)[0]
+    labels = check_classes(xp, check_vector(xp, labels, "labels"), n, "labels")
+    counts = segment_count(labels, n)
+    message = "Class {position} has a target of {share}, but no examples."
+    xp.require((counts > 0) | (target == 0), message, share=target)
+    demand = safe_divide(target, counts)
+    acceptance = demand / segment_max(demand, xp.full((n,), 0, np.int64), 1)
+    draws = check_seed(xp, seed).random(xp.shape(labels))
+    return xp.nonzero(draws < gather(acceptance, labels))
+
+
+@op
+def tril_ids(n: Any, *, backend: str | None = None) -> Array:
+    """The ids that gather `[0, *values]` into a lower-triangular matrix, row by row.
+
+    Parameters
+    ----------
+    n : int
+        The side of the matrix, which holds n * (n + 1) / 2 values.
+    backend : str, optional
+        By default "numpy", or the back end of `n`.
+
+    Returns
+    -------
+    int64 array, shape [n * n]
+
+    Examples
+    --------
+    >>> sl.recipes.tril_ids(3)
+    array([1, 0, 0, 2, 3, 0, 4, 5, 6])
+    >>> sl.gather([0, 7, 8, 9], sl.recipes.tril_ids(2)).reshape(2, 2)
+    array([[7, 0],
+           [8, 9]])
+    """
+    xp = backend_of(n) if backend is None else backends.get(backend)
+    n = check_count(xp, n, "n")
+    check_size(xp, (n, n), np.int64, "Store the triangle as a sparse tensor instead.")
+    row, column = xp.arange(n)[:, None], xp.arange(n)
+    before = row * (row + 1) // 2
+    ids = xp.where(column <= row, before + column + 1, 0)
+    return xp.reshape(ids, (n * n,))

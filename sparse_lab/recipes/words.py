@@ -1,0 +1,136 @@
+"""Bags of words: one vector for a document of any length."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..backends import backend_of
+from ..backends.base import Array, Backend
+from ..ops.bags import embedding_bag
+from ..ops.checks import INTEGERS, REALS, check_array, check_count, check_same, per_row
+from ..ops.editing import retain
+from ..ops.frame import op
+from ..ops.guards import greater, safe_divide, where
+from ..ops.indexing import gather
+from ..ops.segments import segment_any, segment_sum
+from ..ops.tensor import SparseTensor, is_sparse, trusted
+from .checks import check_entries_of, check_int64, check_rank
+
+
+@op
+def bag_of_words(
+    table: Any,
+    ids: Any,
+    *,
+    weights: Any = None,
+    padding: int = -1,
+    default_id: Any = None,
+    count_padding: bool = False,
+) -> Array:
+    """The mean embedding of each document's words.
+
+    Parameters
+    ----------
+    table : array, shape [vocabulary, ...]
+    ids : integer array or sparse tensor, shape [documents, length]
+        The words of each document. Bad ids are an error: `prune_invalid` drops negative ones.
+    weights : real array or sparse tensor, with the cells of `ids`, optional
+        Gives a weighted mean.
+    padding : int
+        The id that stands for no word.
+    default_id : int, optional
+        The row of the table for a document with no words, which otherwise gets zeros.
+    count_padding : bool
+        Count padding as a word, as a dense lookup and a plain mean do, so that the result
+        depends on how much there is. Its row is `table[padding]`, or zeros if that is negative.
+
+    Returns
+    -------
+    float array, shape [documents, ...]
+
+    Examples
+    --------
+    >>> table, ids = [[2.0, 0.0], [0.0, 4.0], [9.0, 9.0]], [[0, 1], [1, -1], [-1, -1]]
+    >>> sl.recipes.bag_of_words(table, ids, default_id=2)
+    array([[1., 2.],
+           [0., 4.],
+           [9., 9.]])
+    >>> sl.recipes.bag_of_words(table, ids, count_padding=True)[1]
+    array([0., 2.])
+    """
+    xp, ids, weights = check_documents(ids, weights, beside=table)
+    check_rank(ids.shape, "ids", "documents, length")
+    table, n = check_array(xp, table, "table", rank=1), ids.shape[0]
+    documents, words = ids.indices[:, 0], ids.values
+    is_word = words != check_int64(xp, padding, "padding")
+    kept = xp.nonzero(is_word | (words >= 0) if count_padding else is_word)
+    bags, rows, shares = gather(documents, kept), gather(words, kept), gather(weights, kept)
+    mean = embedding_bag(table, rows, bags, n, weights=shares, combine="mean")
+    if count_padding:  # rows of zeros add nothing to the sum, but they do count
+        weights = xp.astype(weights, np.float64)
+        share = safe_divide(
+            segment_sum(gather(weights, kept), bags, n), segment_sum(weights, documents, n)
+        )
+        mean = mean * per_row(xp, xp.astype(share, xp.dtype(mean)), mean)
+    if default_id is None:
+        return mean
+    default = gather(table, xp.vector([check_count(xp, default_id, "default_id")]))
+    is_empty = ~segment_any(is_word, documents, n)
+    return where(per_row(xp, is_empty, mean), default, mean)
+
+
+@op
+def prune_invalid(ids: Any, weights: Any = None) -> tuple[SparseTensor, SparseTensor]:
+    """Drop the entries whose id is negative, or whose weight is not positive.
+
+    Parameters
+    ----------
+    ids : integer array or sparse tensor, of any shape
+    weights : real array or sparse tensor, with the cells of `ids`, optional
+        By default all 1. NaN is not positive.
+
+    Returns
+    -------
+    ids, weights : sparse tensors, of that shape
+        Ready for `bag_of_words`. The ids are int64.
+
+    Examples
+    --------
+    >>> ids, weights = sl.recipes.prune_invalid([[0, -1], [7, 3]], [[0.5, 1.0], [0.0, 2.0]])
+    >>> ids.values, weights.values
+    (array([0, 3]), array([0.5, 2. ]))
+    """
+    xp, ids, weights = check_documents(ids, weights)
+    valid = (ids.values >= 0) & greater(weights, 0)
+    return retain(ids, valid), retain(ids.with_values(weights), valid)
+
+
+def check_documents(
+    ids: Any, weights: Any, beside: Any = None
+) -> tuple[Backend, SparseTensor, Array]:
+    """The back end, the ids as a sparse int64 tensor, and one weight for each of its entries."""
+    xp = backend_of(ids, weights, beside)
+    ids = _every_cell(xp, ids, "ids", INTEGERS)
+    ids = ids.with_values(check_int64(xp, ids.values, "ids"))
+    if weights is None:
+        return xp, ids, xp.full((ids.nnz,), 1.0, np.float64)
+    weights = _every_cell(xp, weights, "weights", REALS)
+    message = "Each id needs a weight, but ids has shape {first} and weights {second}."
+    check_same(xp, ids.shape, weights.shape, message)
+    message = "Each id needs a weight, but ids stores {a} cells and weights {b}."
+    check_same(xp, (ids.nnz,), (weights.nnz,), message, a=ids.nnz, b=weights.nnz)
+    message = "ids and weights must store the same cells, but ids has {a} where weights has {b}."
+    same = xp.all(ids.indices == weights.indices, axis=1)
+    xp.require(same, message, a=ids.indices, b=weights.indices)
+    return xp, ids, weights.values
+
+
+def _every_cell(xp: Backend, x: Any, name: str, families: str) -> SparseTensor:
+    """`x` as a sparse tensor. A dense one keeps its zeros, because 0 is an id like any other."""
+    if is_sparse(x):
+        return check_entries_of(xp, x, name, families)
+    x = check_array(xp, x, name, families)
+    shape = xp.shape(x)
+    indices = xp.unravel(xp.arange(math.prod(shape)), shape)
+    return trusted(indices, xp.reshape(x, (-1,)), shape, coalesced=True)
