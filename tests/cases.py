@@ -38,6 +38,7 @@ MATRIX = sl.from_dense(data([[3, 0, 0, 1], [0, 0, 0, 0], [0, -2, -5, -4]]))
 OTHER = sl.from_dense(data([[1, 0, 6, 0], [0, 0, 0, 0], [0, -7, 0, 2]]))
 SHUFFLED = sparse([((2, 1), 4), ((0, 3), 1), ((2, 0), -6), ((0, 0), 3)], (3, 4))
 REPEATED = sparse([((2, 1), 2), ((0, 3), 1), ((2, 1), 3), ((0, 0), 7), ((2, 2), -4)], (3, 4))
+FULL = sl.from_dense(data([[2], [-1], [3]]))
 RANK_3 = sparse(
     [((1, 2, 0), 2), ((0, 0, 1), -3), ((1, 0, 1), 4), ((1, 2, 0), 5), ((0, 2, 1), 1)], (2, 3, 2)
 )
@@ -132,7 +133,7 @@ for kind in (*SMOOTH, "any", "all", "count"):
     dense = like | {"meaning": partial(oracle.reduce, kind)}
     case(f"reduce_{kind}", MATRIX, axis=1, **dense)
     case(f"reduce_{kind}", RANK_3, axis=(0, -1), keepdims=True, empty=1, **dense)
-    case(f"reduce_{kind}", REPEATED, axis=0, implicit_zeros=True, **dense)
+    case(f"reduce_{kind}", sl.concat([REPEATED, FULL], 1), axis=0, implicit_zeros=True, **dense)
 case("reduce_sparse", MATRIX, "max", 1, dtypes=REALS)
 case("reduce_sparse", RANK_3, "mean", 1, keepdims=True, implicit_zeros=True)
 for name in ("softmax", "log_softmax"):

@@ -191,7 +191,7 @@ class Backend:
         return if_true() if flag else if_false()
 
     def bounds(self, ids: Array) -> tuple[Size, Size]:
-        """The smallest and the largest id, in one read back; (0, -1) if there are none."""
+        """The smallest and largest id, in one read back. With no ids, the largest is -1."""
         if ids.size == 0:
             return 0, -1
         low, high = self.to_numpy(self.lib.stack([ids.min(), ids.max()])).tolist()

@@ -1,7 +1,6 @@
 """The "tensorflow" back end: the primitives as TensorFlow ops, so gradients and graphs work."""
 
 import functools
-import string
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -9,9 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import dtypes, tensorflow_reduce
+from . import dtypes, tensorflow_checks, tensorflow_reduce
 from .base import Array, Backend, Shape, Size
-from .call import running
 from .host import host_array
 
 
@@ -201,7 +199,7 @@ class TensorFlow(Backend):
 
     def unravel(self, flat: Array, shape: Shape) -> Array:
         if isinstance(shape, tuple):
-            sizes = (tf.maximum(size, tf.constant(1, tf.int64)) for size in shape)
+            sizes = (tf.maximum(tf.convert_to_tensor(size, tf.int64), 1) for size in shape)
             return super().unravel(flat, tuple(sizes))
         sizes = tf.maximum(shape, 1)  # the rank is unknown, so there can be no loop over axes
         strides = tf.math.cumprod(tf.cast(sizes, tf.float64), exclusive=True, reverse=True)
@@ -222,9 +220,10 @@ class TensorFlow(Backend):
         return super().cond(flag, if_true, if_false)
 
     def bounds(self, ids: Array) -> tuple[Size, Size]:
-        high = tf.reduce_max(ids)
-        low, high = tf.minimum(tf.reduce_min(ids), high), tf.maximum(high, -1)
-        low = tf.where(tf.size(ids, tf.int64) > 0, low, tf.constant(0, tf.int64))
+        if ids.shape.num_elements() == 0:
+            return 0, -1
+        # A GPU has no int64 minimum. With no ids, these reductions give int64's limits.
+        low, high = -1 - tf.reduce_max(-1 - ids), tf.maximum(tf.reduce_max(ids), -1)
         return (low, high) if tf.is_symbolic_tensor(low) else (int(low), int(high))
 
     def require(self, ok: Any, message: str, **fields: Any) -> None:
@@ -235,13 +234,7 @@ class TensorFlow(Backend):
         if ok is False:  # known while tracing, although some sizes in the message may not be
             unknown = tf.nest.map_structure(lambda v: None if tf.is_tensor(v) else v, fields)
             raise ValueError(message.format(**unknown))
-        passed = tf.reduce_all(ok)
-        assertion = tf.raw_ops.Assert(
-            condition=passed, data=_first_offender(ok, message, fields), summarize=32
-        )
-        if call := running.get():
-            call.scopes.enter_context(tf.control_dependencies([assertion]))
-            call.guards.append(functools.partial(_nan_unless, passed))
+        tensorflow_checks.defer(ok, message, fields)
 
     def import_sparse(self, x: Any) -> tuple[Array, Array, Shape] | None:
         if isinstance(x, tf.RaggedTensor):
@@ -270,28 +263,3 @@ def _as_ordered_integers(x: Array) -> Array:
     x = tf.cast(tf.stop_gradient(x), tf.float64)
     size = tf.bitcast(tf.abs(x), tf.int64)
     return tf.where(tf.math.is_nan(x), tf.int64.max, tf.where(x < 0, -size, size))
-
-
-def _first_offender(ok: Array, message: str, fields: dict[str, Any]) -> list[Any]:
-    """The pieces of `message` for a graph's assertion. They are computed even if `ok` holds."""
-    flags = tf.reshape(ok, [-1])
-    position = tf.argmin(tf.cast(tf.concat([flags, [False]], 0), tf.int32))
-    pieces = []
-    for text, name, _, _ in string.Formatter().parse(message):
-        pieces.append(text)
-        value = position if name == "position" else fields.get(name or "", "")
-        if isinstance(value, tuple):
-            value = _vector(value)
-        elif tf.is_tensor(value) and value.shape.rank != 0:
-            rows = tf.concat([[tf.size(flags)], tf.shape(value)[tf.rank(ok) :]], 0)
-            value = tf.reshape(value, rows)
-            value = tf.gather(value, tf.range(tf.size(flags, tf.int64))[position : position + 1])
-        pieces.append(value if tf.is_tensor(value) else str(value))
-    return pieces
-
-
-def _nan_unless(passed: Array, result: Any) -> Any:
-    """XLA removes assertions. There, a failed check must still not pass for a number."""
-    if not tf.is_tensor(result) or not (result.dtype.is_floating or result.dtype.is_complex):
-        return result
-    return result * tf.cast(tf.where(passed, 1.0, np.nan), result.dtype)

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels
 
-from ..support import assert_same, each
+from ..support import assert_same
 from ..table import CASES, every_case
 from .graphs import as_function, traced
 
@@ -28,9 +28,7 @@ def test_works_in_tf_data(name):
     function, tensors = as_function(CASES[name][0])
     if (expected := function(*tensors)) is None:
         function, expected = (lambda *xs, check=function: (check(*xs), 1)[1]), 1
-    dataset = tf.data.Dataset.from_tensors((0, *tensors)).map(
-        lambda _, *xs: tuple(each(lambda x: x, [function(*xs)]))
-    )
+    dataset = tf.data.Dataset.from_tensors((0, *tensors)).map(lambda _, *xs: (function(*xs),))
     assert_same(next(iter(dataset))[0], expected)
 
 
@@ -50,7 +48,8 @@ def without_gpu_kernel(graph):
             [node.op, *sorted({tf.as_dtype(a.type).name for a in node.attr.values() if a.type})]
         )
         for node in (*definition.node, *nested)
-        if not any(fits(kernel, node) for kernel in gpu_kernels(node.op))
+        if node.op != "Const"  # an assertion's text stays on the host
+        and not any(fits(kernel, node) for kernel in gpu_kernels(node.op))
     }
 
 

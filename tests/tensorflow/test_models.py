@@ -1,0 +1,69 @@
+"""Keras, SavedModel and MirroredStrategy."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import sparse_lab as sl
+
+from . import models
+
+ROOT = Path(__file__).parents[2]
+RELOAD = """
+import json, sys, tensorflow as tf
+model = tf.saved_model.load(sys.argv[1])
+logits = model.predict(tf.sparse.from_dense(json.loads(sys.argv[2])))
+assert "sparse_lab" not in sys.modules
+print(logits.numpy().tolist())
+"""
+
+
+def test_a_keras_model_trains_and_exports(tmp_path):
+    words, labels = models.documents_and_labels(200)
+    inputs, layer = keras.Input((models.WORDS,), sparse=True), models.Attention()
+    model = keras.Model(inputs, layer(inputs))
+    model.compile(keras.optimizers.Adam(0.2), keras.losses.BinaryCrossentropy(from_logits=True))
+    data = tf.data.Dataset.from_tensor_slices((sl.from_dense(tf.constant(words)), labels))
+    model.fit(data.batch(32), epochs=10, verbose=0, shuffle=False)
+    logits = model(sl.from_dense(tf.constant(words))).numpy()
+    assert np.mean((logits > 0) == labels) > 0.98
+
+    module = tf.Module()
+    module.weights = [weight.value for weight in layer.weights]
+    module.predict = tf.function(
+        lambda documents: models.attend(documents, *module.weights),
+        input_signature=[tf.SparseTensorSpec([None, models.WORDS])],
+    )
+    tf.saved_model.save(module, tmp_path)
+    command = [sys.executable, "-c", RELOAD, tmp_path, json.dumps(words[:5].tolist())]
+    np.testing.assert_allclose(json.loads(subprocess.check_output(command)), logits[:5], rtol=1e-6)
+
+
+def test_the_gradient_of_a_table_stays_sparse():
+    def gradient(table, ids, combine):
+        with tf.GradientTape() as tape:
+            bags = sl.embedding_bag(table, ids, ids * 0, 2, combine=combine)
+        return tape.gradient(bags, table)
+
+    for variable in (tf.Variable, keras.Variable):
+        table = variable(np.ones((1000, 3), np.float32))
+        for combine in ("sum", "mean", "sqrtn", "max"):
+            for run in (gradient, tf.function(lambda _, *rest, t=table: gradient(t, *rest))):
+                rows = run(table if run is gradient else None, tf.constant([7, 900]), combine)
+                assert isinstance(rows, tf.IndexedSlices)
+                assert rows.indices.numpy().tolist() == [7, 900]
+
+
+def test_two_logical_devices_give_the_weights_of_one():
+    # Devices can be split only before TensorFlow starts, hence a process of its own.
+    command = [sys.executable, "-m", models.__name__, "mirrored"]
+    replicas, weights = json.loads(subprocess.check_output(command, cwd=ROOT))
+    alone = models.train(tf.distribute.get_strategy())
+    assert replicas == 2
+    assert np.count_nonzero(alone) == len(alone)
+    np.testing.assert_allclose(weights, alone, rtol=1e-4, atol=1e-8)
