@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -12,21 +13,30 @@ OFFLINE = [
     "--disable-sync",
     "--no-first-run",
 ]
+NO_CHROMIUM = f"no Chromium on PATH (looked for {', '.join(NAMES)})"
+
+
+def chromium_path():
+    return next(filter(None, map(shutil.which, NAMES)), None)
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    if not chromium_path():
+        raise FileNotFoundError(NO_CHROMIUM)
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium_path(), args=OFFLINE)
+        yield launched
+        launched.close()
 
 
 # Per module, because Playwright holds this thread's event loop for as long as it is open.
 @pytest.fixture(scope="module")
 def browser():
     """Headless Chromium under Playwright. Open pages with ``browser.new_page()``."""
-    path = next(filter(None, map(shutil.which, NAMES)), None)
-    if path is None:
-        reason = f"no Chromium on PATH (looked for {', '.join(NAMES)})"
-        if os.environ.get("CI"):
-            pytest.fail(f"{reason}, and CI must run the browser tests")
-        pytest.skip(reason)
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=path, args=OFFLINE)
-        yield chromium
-        chromium.close()
+    if not chromium_path() and not os.environ.get("CI"):
+        pytest.skip(NO_CHROMIUM)
+    with chromium() as launched:
+        yield launched

@@ -1,0 +1,264 @@
+"""The checker, on exercises made up for the purpose."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+
+import sparse_lab as sl
+from sparse_lab import segment_sum
+from sparse_lab.course import Wrong, check, exercise, hint, solution
+from sparse_lab.course.compare import at_home, difference
+from sparse_lab.course.declare import Exercise, declared
+from sparse_lab.course.inputs import segments
+from sparse_lab.course.judge import judge
+from sparse_lab.course.report import Report
+from tests.course.answers import RIGHT, WRONG
+
+
+def overwrites(values, ids, n):
+    """Repeated ids overwrite
+    each other."""
+    out = np.zeros(n)
+    out[ids] = values
+    return out
+
+
+@exercise(
+    cases=[([], np.array([], int), 2), ([3.0, 1.0, 2.0], [0, 2, 0], 4), ([1.0, 5.0], [1, 1], 2)],
+    random=segments,
+    mistakes=[overwrites],
+    banned=["sl.segment_*", "sl.matmul", "np.bincount", "np.add.at"],
+    hints=["First.", "Second."],
+)
+def made_up_sum(values, ids, n):
+    return np.array([values[ids == i].sum() for i in range(n)])
+
+
+SUM = declared["made_up_sum"]
+
+
+def by_loop(values, ids, n):
+    totals = [0] * n
+    for value, i in zip(values, ids, strict=True):
+        totals[i] += int(value)
+    return totals
+
+
+def report(answer):
+    return Report(SUM, judge(SUM, answer))
+
+
+@pytest.mark.parametrize("wrap", [list, tuple, np.float32, np.int8, pd.Series])
+def test_a_right_answer_passes_in_any_container_or_dtype(wrap):
+    assert judge(SUM, lambda *args: wrap(by_loop(*args))).status == "passed"
+
+
+def test_stubs_are_not_attempted():
+    def bare(values, ids, n):
+        """Add up."""
+        ...  # noqa: PIE790
+
+    def scaffolded(values, ids, n):
+        totals = ...
+        return totals / 1
+
+    def raising(values, ids, n):
+        raise NotImplementedError
+
+    assert {judge(SUM, stub).status for stub in (bare, scaffolded, raising)} == {"not attempted"}
+
+
+def test_an_ellipsis_is_no_stub_in_an_index_or_in_a_right_answer():
+    def indexes(values, ids, n):
+        return values[..., :1]
+
+    def left_in(values, ids, n):
+        ...  # noqa: PIE790
+        return by_loop(values, ids, n)
+
+    assert (judge(SUM, indexes).status, judge(SUM, left_in).status) == ("failed", "passed")
+
+
+def test_a_failure_shows_the_smallest_input_and_names_the_misconception():
+    def fancy(values, ids, n):
+        totals = np.zeros(n)
+        totals[ids] += values
+        print("<b>debug</b>", len(ids))
+        return totals
+
+    shown = report(fancy)
+    assert repr(shown).splitlines()[:-1] == [
+        "✗ made_up_sum: failed. The shape (2,) is right, but result[1] is 5, and should be 6.",
+        "Repeated ids overwrite each other.",
+        "The smallest input on which it fails:",
+        "  values = [1., 5.]",
+        "  ids = [1, 1]",
+        "  n = 2",
+        "  expected = [0., 6.]",
+        "  yours = [0., 5.]",
+        "Your code printed:",
+        "<b>debug</b> 2",
+    ]
+    page = shown._repr_html_()
+    assert "1 cell differs" in page and "&lt;b&gt;debug" in page
+
+
+def test_a_chance_likeness_names_no_misconception():
+    def wrong_in_another_way(values, ids, n):
+        return overwrites(values, ids, n) if len(ids) <= 2 else np.full(n, 99)
+
+    verdict = judge(SUM, wrong_in_another_way)
+    assert (verdict.status, verdict.misconception) == ("failed", "")
+
+
+def test_the_shape_comes_first():
+    def too_short(values, ids, n):
+        return np.ones(min(n, 3))
+
+    assert "The shape is wrong: your result has (3,), and should have (" in repr(report(too_short))
+
+
+def test_an_exception_shows_the_learners_line():
+    def raises(values, ids, n):
+        return sl.gather(values, ids + 99)
+
+    text = repr(report(raises))
+    assert "raised ValueError" in text and "`return sl.gather(values, ids + 99)`" in text
+
+
+def with_add_at(values, ids, n):
+    totals = np.zeros(n)
+    np.add.at(totals, ids, values)
+    return totals
+
+
+def one_hot(ids, n):
+    return sl.from_dense(np.arange(n)[:, None] == ids)
+
+
+@pytest.mark.parametrize(
+    ("answer", "says"),
+    [
+        (sl.segment_sum, "sl.segment_sum"),
+        (lambda *args: segment_sum(*args), "sl.segment_sum"),
+        (lambda values, ids, n: np.bincount(ids, values, n), "np.bincount"),
+        (lambda values, ids, n: one_hot(ids, n) @ values[:, None], "sl.matmul"),
+        (with_add_at, "np.add.at"),
+        (made_up_sum, "bundled solution"),
+        (lambda *args: declared["made_up_sum"].solution(*args), "bundled solution"),
+        (lambda values, ids, n: None, "`return` missing"),
+        (lambda values, ids, n: by_loop(values.__imul__(2) / 2, ids, n), "changes an array"),
+        (lambda values, ids, n: sys.exit(), "SystemExit"),
+        (np.zeros(3), "the function itself"),
+    ],
+)
+def test_what_does_not_pass(answer, says):
+    verdict = judge(SUM, answer)
+    assert verdict.status == "failed" and says in verdict.message
+
+
+def test_an_allowed_op_may_use_a_banned_one():
+    def through_to_dense(values, ids, n):
+        return sl.to_dense(sl.SparseTensor(ids[:, None], values, (n,)))
+
+    assert judge(SUM, through_to_dense).status == "passed"
+
+
+def test_an_interrupt_gets_through_and_leaves_no_profiler():
+    def interrupted(values, ids, n):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        judge(SUM, interrupted)
+    assert sys.getprofile() is None
+
+
+def test_the_seed_picks_the_random_inputs():
+    assert repr(SUM.inputs(1)) == repr(SUM.inputs(1)) != repr(SUM.inputs(2))
+
+
+def test_an_exercise_may_run_the_answer_its_own_way():
+    def run(answer, x):
+        if answer(x) is x:
+            raise Wrong("Make a new one.")
+        return {"twice": answer(answer(x))}
+
+    twice = Exercise(lambda x: x + 1, cases=[([1],)], hints=[], run=run)
+    assert judge(twice, lambda x: x).message == "Make a new one."
+    assert "result['twice'][0] is 5, and should be 3" in judge(twice, lambda x: x + 2).message
+
+
+def entries(cells, values):
+    return sl.SparseTensor(cells, values, (2, 2))
+
+
+DIAGONAL = [[0, 0], [1, 1]], [1.0, 2.0]
+
+
+@pytest.mark.parametrize(
+    ("got", "want", "options", "says"),
+    [
+        (np.float32([1 / 3, np.nan, -np.inf]), [1 / 3, np.nan, -np.inf], {}, None),
+        ([0.0], [np.nan], {}, "is 0, and should be nan"),
+        ([0.0], [1e-24], {"atol": 0}, "should be 1e-24"),
+        (2.0**25, 2**25 + 1, {}, "should be 33554433"),
+        ([2**62], [2**62 + 1], {}, "should be 4611686018427387905"),
+        ([1, 0], [True, False], {}, None),
+        (np.float32([1]), [1.0], {"same_dtype": True}, "dtype float32"),
+        (np.array([b"a"], object), ["a"], {}, None),
+        (["1"], [1], {}, "is '1', and should be 1"),
+        ([None], [1.0], {}, "is None, and should be 1"),
+        ([[1], [2, 3]], [1, 2], {}, "uneven"),
+        ([[1], [2, 3]], ([1], [2, 3]), {}, None),
+        (7, ([1], [2]), {}, "a tuple of 2"),
+        (([9], [2, 2]), ([1], [2]), {}, "The shape is wrong: your result[1]"),
+        (entries([[1, 1], [0, 0], [1, 1]], [1, 1, 1]), entries(*DIAGONAL), {}, None),
+        (scipy.sparse.diags_array([1.0, 2.0]).tocsr(), entries(*DIAGONAL), {}, None),
+        (entries([[1, 1], [0, 0]], [2, 1]), entries(*DIAGONAL), {"same_order": True}, "order"),
+        (entries([[0, 0]], [1]), entries(*DIAGONAL), {}, "result[1, 1] is missing"),
+        (entries([[0, 0], [0, 1]], [1, 0]), entries([[0, 0]], [1]), {}, "should be missing"),
+        (np.diag([1, 2]), entries(*DIAGONAL), {}, "should be sparse"),
+    ],
+)
+def test_comparison(got, want, options, says):
+    found = difference(at_home(got), at_home(want), Exercise(print, [], [], **options))
+    assert found is None if says is None else says in found.sentence
+
+
+def test_check_hint_and_solution_as_a_learner_calls_them(capsys):
+    check("made_up_sum", by_loop)
+    assert capsys.readouterr().out == "✓ made_up_sum: passed. Right on all 15 inputs.\n"
+    hint("made_up_sum")
+    assert "Second" not in capsys.readouterr().out
+    hint("made_up_sum")
+    hint("made_up_sum")
+    assert "Hint 2 of 2.** Second." in capsys.readouterr().out
+    solution("made_up_sum")
+    assert capsys.readouterr().out.startswith("```python\ndef made_up_sum(values, ids, n):\n")
+    with pytest.raises(TypeError, match="in quotes"):
+        hint(made_up_sum)
+
+
+def test_the_manuals_example_works(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/teaching.md").read_text(encoding="utf-8")
+    example = tmp_path / "example.py"
+    example.write_text("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)))
+    runpy.run_path(str(example))
+    squares = declared["squares_by_id"]
+    assert [judge(squares, answer).status for answer in RIGHT["squares_by_id"]] == ["passed"]
+    assert len(WRONG["squares_by_id"]) == 2
+    for answer, says in WRONG["squares_by_id"]:
+        assert says in repr(Report(squares, judge(squares, answer)))
+
+
+def test_the_first_cell_loads_no_heavy_library():
+    code = "import sys; from sparse_lab.course import check, datasets; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"tensorflow", "sklearn", "pandas", "networkx", "cupy"} & set(loaded)

@@ -1,0 +1,91 @@
+"""Every notebook, held to one standard. nbval, which compares their outputs, runs beside this."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+
+import nbformat
+import psutil
+import pytest
+
+from sparse_lab.course.declare import lesson_of, lessons
+from sparse_lab.course.grade import grade
+from sparse_lab.course.workspace import lesson_files, originals
+from tests.course.notebooks import code_cells, exercises_of, solved
+from tests.course.refresh import faults
+
+NOTEBOOKS = [originals() / lesson for lesson in lesson_files()]
+MOST_MEMORY = 1.5e9
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+def memory_of(processes):
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):  # it has just ended
+            total += process.memory_info().rss
+    return total
+
+
+def with_peak_memory(job):
+    """The result of ``job``, and the most memory that the processes it started held at once."""
+    me, peak = psutil.Process(), 0
+    others = set(me.children(recursive=True))
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(job)
+        while wait([future], timeout=0.1).not_done:
+            peak = max(peak, memory_of(set(me.children(recursive=True)) - others))
+    return future.result(), peak
+
+
+def test_every_module_of_exercises_has_its_notebook():
+    assert set(lessons()) <= set(map(lesson_of, NOTEBOOKS))
+
+
+@each_notebook
+def test_stored_outputs_are_clean(path):
+    assert faults(path) == []
+
+
+@each_notebook
+def test_links_to_other_files_lead_somewhere(path):
+    cells = nbformat.read(path, as_version=4).cells
+    prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    links = re.findall(r"\]\(([\w./-]+\.\w+)(?:#[^)]*)?\)", prose)
+    # Only the notebooks are copied to a learner's folder.
+    assert [link for link in links if (path.parent / Path(link)).resolve() not in NOTEBOOKS] == []
+
+
+@each_notebook
+def test_each_exercise_has_a_stub_that_is_not_attempted(path):
+    cells = code_cells(nbformat.read(path, as_version=4))
+    code = "\n".join(cell.source for cell in cells)
+    checks = re.findall(r'^check\("(\w+)", (\w+)\)', code, re.MULTILINE)
+    assert sorted(checks) == sorted((name, name) for name in exercises_of(path))
+    shown = str([cell.outputs for cell in cells])
+    for name in exercises_of(path):
+        assert len(re.findall(rf"^def {name}\(", code, re.MULTILINE)) == 1
+        assert f"{name}: not attempted" in shown
+
+
+@each_notebook
+def test_with_the_solutions_put_in(path, tmp_path):
+    notebook = solved(path)
+    cells = code_cells(notebook)
+    if not any(
+        re.search(r'(import|from) (tensorflow|keras)|"tensorflow"', c.source) for c in cells
+    ):
+        no_tensorflow = (
+            "import sys\nassert 'tensorflow' not in sys.modules, 'TensorFlow was loaded'"
+        )
+        notebook.cells.append(nbformat.v4.new_code_cell(no_tensorflow))
+    nbformat.write(notebook, tmp_path / "handed in.ipynb")
+
+    result, peak = with_peak_memory(lambda: grade(tmp_path / "handed in.ipynb", 7, seconds=300))
+
+    assert {name: status for name, (status, _) in result.marks.items()} == dict.fromkeys(
+        exercises_of(path), "passed"
+    ), result
+    assert result.problems == []
+    assert 0 < peak < MOST_MEMORY
