@@ -3,7 +3,9 @@
 import base64
 import functools
 import io
+import itertools
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -25,6 +27,7 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 SVG, PNG = "image/svg+xml", "image/png"
 VARIES, PREDICTION = "nbval-ignore-output", "prediction"
 MOST_BYTES = 1_000_000
+PROGRESS = re.compile(r"\d+%\||it/s|s/it|^\s*$")
 LITTER = re.compile(
     r"\w*Warning: |WARNING|^[IWE]\d{4} \d\d:| at 0x[0-9a-f]{6}|site-packages|ipykernel_\d"
     r"|(?<![\w.:/<])/(home|Users|root|tmp|work|usr|var|opt|private)/|\b[A-Z]:\\\w",
@@ -54,11 +57,9 @@ def refresh(path):
 
 def _execute(notebook):
     manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=ThisPython())
-    client = NotebookClient(
-        notebook, manager, timeout=600, coalesce_streams=True, store_widget_state=False
-    )
+    client = NotebookClient(notebook, manager, timeout=600, store_widget_state=False)
     with tempfile.TemporaryDirectory() as folder:
-        client.execute(cwd=folder, cleanup_kc=True)
+        client.execute(cwd=folder, cleanup_kc=True, stderr=subprocess.DEVNULL)
 
 
 def _bundles(notebook):
@@ -76,6 +77,7 @@ def _tidy(cell, number):
         cell.outputs, cell.execution_count = [], None
     if VARIES in tags:
         cell.outputs = [output for output in cell.outputs if not _is_only_live(output)]
+    cell.outputs = list(_joined(cell.outputs))
     for output in cell.outputs:
         if output.output_type == "error":  # a traceback is full of paths
             output.traceback = [f"{output.ename}: {output.evalue}"]
@@ -83,10 +85,20 @@ def _tidy(cell, number):
             output.data.pop(WIDGET, None)
 
 
+def _joined(outputs):
+    """Printed text arrives in pieces that depend on timing."""
+    for stream, group in itertools.groupby(outputs, lambda output: output.get("name")):
+        if stream:
+            text = "".join(output.text for output in group)
+            yield nbformat.v4.new_output("stream", name=stream, text=text)
+        else:
+            yield from group
+
+
 def _is_only_live(output):
     """A widget with no still, or a progress bar: nothing that is worth keeping."""
     if output.get("name") == "stderr":
-        return all(re.search(r"\d+%\||it/s|s/it", line) for line in output.text.strip().split("\n"))
+        return all(map(PROGRESS.search, output.text.strip().splitlines()))
     return WIDGET in output.get("data", {}) and SVG not in output.data
 
 
@@ -127,6 +139,8 @@ def faults(path):
 def _cell_faults(cell):
     if cell.execution_count is None and PREDICTION not in cell.metadata.get("tags", []):
         yield "has not been run"
+    if cell.source.rstrip().endswith(";"):
+        yield "ends in a semicolon, which nbval does not honour: end it with plt.show()"
     for output in cell.outputs:
         data = output.get("data", {})
         texts = [output.get("text", ""), *output.get("traceback", [])]
