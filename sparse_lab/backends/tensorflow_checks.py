@@ -13,27 +13,24 @@ from .call import running
 
 def defer(ok: Array, message: str, fields: dict[str, Any]) -> None:
     """Add `require(ok, message, **fields)` to the graph, ahead of the rest of the running op."""
-    all_ok = tf.reduce_all(ok)
-
-    def fail() -> Array:
-        data = _first_offender(ok, message, fields)
-        with tf.control_dependencies([tf.raw_ops.Assert(condition=all_ok, data=data, summarize=9)]):
-            return tf.identity(all_ok)
-
-    passed = tf.cond(all_ok, lambda: tf.identity(all_ok), fail)
+    passed = tf.reduce_all(ok)
+    data = _first_offender(ok, message, fields)
+    assertion = tf.raw_ops.Assert(condition=passed, data=data, summarize=32)
     if call := running.get():
-        call.scopes.enter_context(tf.control_dependencies([passed]))
+        call.scopes.enter_context(tf.control_dependencies([assertion]))
         call.guards.append(functools.partial(_nan_unless, passed))
 
 
 def _first_offender(ok: Array, message: str, fields: dict[str, Any]) -> list[Any]:
     """The pieces of `message`, with the values at the first position where `ok` is false."""
     flags = tf.reshape(ok, [-1])
-    position = tf.argmin(tf.cast(tf.concat([flags, [True]], 0), tf.float32))  # never empty
+    position = tf.reshape(tf.where(~flags), [-1])[:1]  # empty when all is well
     pieces = []
     for text, name, _, _ in string.Formatter().parse(message):
-        value = position if name == "position" else fields.get(name or "", "")
-        if isinstance(value, tuple):
+        value = fields.get(name or "", "")
+        if name == "position":
+            value = position
+        elif isinstance(value, tuple):
             value = tf.stack([tf.convert_to_tensor(size, tf.int64) for size in value])
         elif tf.is_tensor(value) and value.shape.rank != 0:
             rows = tf.concat([[tf.size(flags)], tf.shape(value)[tf.rank(ok) :]], 0)

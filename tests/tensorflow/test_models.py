@@ -7,6 +7,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import pytest
 import tensorflow as tf
 
 import sparse_lab as sl
@@ -44,19 +45,20 @@ def test_a_keras_model_trains_and_exports(tmp_path):
     np.testing.assert_allclose(json.loads(subprocess.check_output(command)), logits[:5], rtol=1e-6)
 
 
-def test_the_gradient_of_a_table_stays_sparse():
-    def gradient(table, ids, combine):
+@pytest.mark.parametrize("combine", ["sum", "mean", "sqrtn", "max"])
+@pytest.mark.parametrize("variable", [tf.Variable, keras.Variable], ids=["tf", "keras"])
+def test_the_gradient_of_a_table_stays_sparse(variable, combine):
+    table = variable(np.ones((1000, 3), np.float32))
+
+    def gradient(ids):
         with tf.GradientTape() as tape:
-            bags = sl.embedding_bag(table, ids, ids * 0, 2, combine=combine)
+            bags = sl.embedding_bag(table, ids, [0, 0], 2, combine=combine)
         return tape.gradient(bags, table)
 
-    for variable in (tf.Variable, keras.Variable):
-        table = variable(np.ones((1000, 3), np.float32))
-        for combine in ("sum", "mean", "sqrtn", "max"):
-            for run in (gradient, tf.function(lambda _, *rest, t=table: gradient(t, *rest))):
-                rows = run(table if run is gradient else None, tf.constant([7, 900]), combine)
-                assert isinstance(rows, tf.IndexedSlices)
-                assert rows.indices.numpy().tolist() == [7, 900]
+    for run in (gradient, tf.function(gradient)):
+        rows = run(tf.constant([7, 900]))
+        assert isinstance(rows, tf.IndexedSlices)
+        assert rows.indices.numpy().tolist() == [7, 900]
 
 
 def test_two_logical_devices_give_the_weights_of_one():
