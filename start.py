@@ -31,7 +31,7 @@ def install(*pins: Path) -> None:
         return
     print(f"Installing into {ENVIRONMENT.name}. This takes a few minutes, once.", flush=True)
     RECEIPT.unlink(missing_ok=True)
-    pip = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check", "--no-compile"]
+    pip = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check"]
     if str(HERE) not in done:
         subprocess.check_call([sys.executable, "-m", "venv", "--clear", ENVIRONMENT])
         subprocess.check_call([*pip, "pip>=25.1"])  # older ones unpack for minutes in silence

@@ -11,7 +11,7 @@ from sparse_lab.course.declare import Exercise
 
 
 class Difference(NamedTuple):
-    in_shape: bool
+    basic: bool  # a wrong shape or a crash, which is told before any wrong number
     sentence: str
 
 
@@ -71,7 +71,7 @@ def _parts_differ(got: Any, want: Any, rules: Exercise, name: str) -> Difference
         return Difference(True, f"Your {name} should be a tuple of {len(want)} parts.")
     keys = list(want) if isinstance(want, dict) else range(len(want))
     found = [difference(got[key], want[key], rules, f"{name}[{key!r}]") for key in keys]
-    return max(filter(None, found), key=lambda fault: fault.in_shape, default=None)
+    return max(filter(None, found), key=lambda fault: fault.basic, default=None)
 
 
 def _cells_differ(got: np.ndarray, want: np.ndarray, rules: Exercise, name: str) -> str:

@@ -65,7 +65,8 @@ def judge(exercise: Exercise, answer: Any, seed: int = 0) -> Verdict:
         if called:
             return Verdict(FAILED, _banned_message(called[0]))
         if outcome.error:
-            fault: Difference | None = Difference(False, _error_message(outcome.error, answer))
+            crashed = not isinstance(outcome.error, Wrong)
+            fault: Difference | None = Difference(crashed, _error_message(outcome.error, answer))
         else:
             fault = difference(outcome.result, expected.result, exercise)
         if fault and (unfinished or type(outcome.error) is NotImplementedError):
@@ -74,7 +75,7 @@ def judge(exercise: Exercise, answer: Any, seed: int = 0) -> Verdict:
             failures.append(Failure(case, expected.result, outcome, fault))
     if not failures:
         return Verdict(PASSED, f"Right on all {len(cases)} inputs.")
-    shown = min(failures, key=lambda failure: (_is_empty(failure.case), not failure.fault.in_shape))
+    shown = min(failures, key=lambda failure: (_is_empty(failure.case), not failure.fault.basic))
     return Verdict(FAILED, shown.fault.sentence, _misconception(exercise, shown, failures), shown)
 
 

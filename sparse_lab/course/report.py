@@ -1,5 +1,6 @@
 """Show a verdict to the learner: as HTML in a notebook, and as text anywhere else."""
 
+import base64
 import html
 import inspect
 import re
@@ -24,8 +25,7 @@ class Report:
     verdict: Verdict
 
     def __repr__(self) -> str:
-        rows = [f"  {name} = {_as_text(value)}" for name, value in self._inputs() + self._results()]
-        return "\n".join([*self._sentences(), *rows, *self._printed(), *self._offer()])
+        return "\n".join([*self._sentences(), *self._rows(), *self._printed(), *self._offer()])
 
     def _repr_html_(self) -> str:
         parts = [_paragraph(sentence) for sentence in self._sentences()]
@@ -41,7 +41,7 @@ class Report:
         title = f"{MARKS[verdict.status][0]} {name}: {verdict.status}."
         if verdict.status == NOT_ATTEMPTED:
             return [f'{title} {verdict.message} `hint("{name}")` helps.']
-        lead_in = "The smallest input on which it fails:" if verdict.failure else ""
+        lead_in = "The smallest input that shows it:" if verdict.failure else ""
         return list(filter(None, [f"{title} {verdict.message}", verdict.misconception, lead_in]))
 
     def _inputs(self) -> list[tuple[str, Any]]:
@@ -64,7 +64,13 @@ class Report:
     def _picture(self) -> str:
         results = dict(self._results())
         differ = ("expected", "yours") if len(results) == 2 else None
-        return side_by_side(dict(self._inputs()) | results, differ).svg
+        svg = side_by_side(dict(self._inputs()) | results, differ).svg
+        # As an image, it also shows in an untrusted notebook, such as one that was handed in.
+        source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+        return f'<img src="{source}" alt="{html.escape(";".join(self._rows()))}">'
+
+    def _rows(self) -> list[str]:
+        return [f"  {name} = {_as_text(value)}" for name, value in self._inputs() + self._results()]
 
     def _printed(self) -> list[str]:
         printed = self.verdict.failure.outcome.printed if self.verdict.failure else ""

@@ -1,5 +1,6 @@
 """The checker, on exercises made up for the purpose."""
 
+import base64
 import re
 import runpy
 import subprocess
@@ -97,7 +98,7 @@ def test_a_failure_shows_the_smallest_input_and_names_the_misconception():
     assert repr(shown).splitlines()[:-1] == [
         "✗ made_up_sum: failed. The shape (2,) is right, but result[1] is 5, and should be 6.",
         "Repeated ids overwrite each other.",
-        "The smallest input on which it fails:",
+        "The smallest input that shows it:",
         "  values = [1., 5.]",
         "  ids = [1, 1]",
         "  n = 2",
@@ -107,7 +108,8 @@ def test_a_failure_shows_the_smallest_input_and_names_the_misconception():
         "<b>debug</b> 2",
     ]
     page = shown._repr_html_()
-    assert "1 cell differs" in page and "&lt;b&gt;debug" in page
+    assert b"1 cell differs" in base64.b64decode(re.search('base64,(.*?)"', page)[1])
+    assert "&lt;b&gt;debug" in page
 
 
 def test_a_chance_likeness_names_no_misconception():
