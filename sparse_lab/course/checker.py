@@ -1,9 +1,8 @@
 """What a learner calls: `check`, `hint` and `solution`."""
 
 from collections import Counter
+from dataclasses import dataclass
 from typing import Any
-
-from IPython.display import Markdown, display
 
 from sparse_lab.course.declare import find
 from sparse_lab.course.judge import judge
@@ -34,7 +33,7 @@ def check(name: str, answer: Any) -> None:
         handed_in[name] = answer
         return
     exercise = find(name)
-    display(Report(exercise, judge(exercise, answer)))
+    _display(Report(exercise, judge(exercise, answer)))
 
 
 def hint(name: str) -> None:
@@ -45,14 +44,26 @@ def hint(name: str) -> None:
     lines = [f"**Hint {n} of {len(hints)}.** {text}" for n, text in enumerate(shown, 1)]
     more = len(shown) < len(hints)
     lines.append("*Run this again for the next.*" if more else f'*Next: `solution("{name}")`.*')
-    display(_Note("\n\n".join(lines)))
+    _display(_Note("\n\n".join(lines)))
 
 
 def solution(name: str) -> None:
     """Show one way to solve an exercise."""
-    display(_Note(f"```python\n{find(name).source}\n```"))
+    _display(_Note(f"```python\n{find(name).source}\n```"))
 
 
-class _Note(Markdown):
+def _display(shown: Any) -> None:
+    from IPython.display import display  # exercises are also judged where there is no IPython
+
+    display(shown)
+
+
+@dataclass
+class _Note:
+    markdown: str
+
     def __repr__(self) -> str:
-        return self.data
+        return self.markdown
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown

@@ -197,6 +197,38 @@ def test_an_exercise_may_run_the_answer_its_own_way():
     assert "result['twice'][0] is 5, and should be 3" in judge(twice, lambda x: x + 2).message
 
 
+def test_tensorflow_in_and_out():
+    import tensorflow as tf
+
+    def parts(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            picked = tf.gather(x, [0, 0])
+        return picked, tape.gradient(picked, x), tf.sparse.from_dense(x), tf.constant(["é"])
+
+    def in_numpy(x):
+        return [3, 3], [2, 0], sl.from_dense(x.numpy()), ["é"]
+
+    @tf.function
+    def stub(x): ...
+
+    rules = Exercise(parts, [(tf.constant([3.0, 0.0]),)], [], banned=["tf.sparse.from_dense"])
+    assert judge(rules, in_numpy).status == "passed"
+    assert judge(rules, stub).status == "not attempted"
+    assert "tf.sparse.from_dense" in judge(rules, parts).message
+    wrong = Report(rules, judge(rules, lambda x: (x, *in_numpy(x)[1:])))
+    assert "result[0][1] is 0, and should be 3" in wrong._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "odd", [{1: 2}, {3}, "<i>", object(), iter([1]), 10**30, [None, 1], np.zeros((0, 3)), [[1], []]]
+)
+def test_any_result_gets_a_report(odd):
+    shown = report(lambda *_: odd)
+    assert "failed" in repr(shown) and "<img" in shown._repr_html_()
+    assert "<i>" not in shown._repr_html_()
+
+
 def entries(cells, values):
     return sl.SparseTensor(cells, values, (2, 2))
 

@@ -41,6 +41,7 @@ def test_the_solution_passes_once_typed_in(lesson, name):
     assert exercise.cases, "pick at least one case by hand"
     assert exercise.random, "without random inputs, the grader's seed changes nothing"
     assert exercise.hints
+    assert all(mistake.__doc__ for mistake in exercise.mistakes), "a docstring names each mistake"
 
 
 @each_exercise
