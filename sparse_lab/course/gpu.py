@@ -1,0 +1,151 @@
+"""Let a lesson's CUDA code run as written: on the GPU if there is one, else on a simulator.
+
+The simulator is the scheduler behind ``explain_threads``. Numba has one of its own, but that one
+hides races and cannot be interrupted while a thread spins.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numba
+from numba import cuda
+
+from sparse_lab.backends import backend_of
+from sparse_lab.trace.threads import Launch, Run
+from sparse_lab.trace.threads_orders import at_random
+
+MOVERS = ("to_device", "device_array", "device_array_like", "synchronize")
+MAX_LINES = 200_000  # of kernel source, run by all the threads of one launch
+
+
+@functools.cache
+def backend() -> str:
+    """The back end that runs CUDA kernels here: ``"cuda"`` with a GPU, else ``"cuda-sim"``.
+
+    Examples
+    --------
+    >>> backend() in ("cuda", "cuda-sim")
+    True
+    """
+    simulated = numba.config.ENABLE_CUDASIM  # type: ignore[attr-defined]
+    installed = importlib.util.find_spec("cupy") and not simulated
+    return "cuda" if installed and cuda.is_available() else "cuda-sim"
+
+
+def start() -> None:
+    """Make ``@cuda.jit`` and ``kernel[blocks, threads](...)`` work here, and say where they run.
+
+    Without a GPU this replaces ``cuda.jit`` and the functions that move arrays, for the rest of
+    the process. Call it once, in a lesson's first cell.
+    """
+    if backend() == "cuda":
+        # Lessons launch a handful of threads on purpose, and Numba would warn of each such launch.
+        warnings.filterwarnings("ignore", message=".*(Grid size|Host array used in CUDA kernel)")
+        name = cuda.get_current_device().name
+        print(
+            f"Kernels will run on your GPU: {name.decode() if isinstance(name, bytes) else name}."
+        )
+        return
+    from numba.cuda import simulator
+
+    for name in MOVERS:
+        setattr(cuda, name, getattr(simulator, name))
+    cuda.jit = _jit  # type: ignore[assignment]
+    print("No GPU is set up here: kernels will run on a simulator, which shows results, not speed.")
+
+
+def _jit(function: Any = None, **options: Any) -> Any:
+    return SimulatedKernel(function) if isinstance(function, FunctionType) else SimulatedKernel
+
+
+class SimulatedKernel:
+    """What ``@cuda.jit`` makes without a GPU. Its threads take turns in a fixed, shuffled order.
+
+    Examples
+    --------
+    >>> @SimulatedKernel
+    ... def number(out):
+    ...     out[cuda.grid(1)] = cuda.blockIdx.x
+    >>> out = np.zeros(4, int)
+    >>> number[2, 2](out)
+    >>> out
+    array([0, 0, 1, 1])
+    """
+
+    def __init__(self, function: FunctionType) -> None:
+        self.py_func = function
+        functools.update_wrapper(self, function)  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        return f"<simulated kernel {self.py_func.__name__}>"
+
+    def __call__(self, *args: Any) -> None:
+        name = self.py_func.__name__
+        raise TypeError(f"a kernel is launched with its size: {name}[blocks, threads](...)")
+
+    def __getitem__(self, size: Any) -> Callable[..., None]:
+        if not isinstance(size, tuple) or not 2 <= len(size) <= 4:
+            raise TypeError(f"a launch needs two numbers: {self.py_func.__name__}[blocks, threads]")
+        return functools.partial(self._launch, *size[:2])
+
+    def _launch(self, blocks: Any, threads: Any, *args: Any) -> None:
+        for arg in args:
+            if not isinstance(arg, int | float | complex) and not hasattr(arg, "dtype"):
+                raise TypeError(
+                    f"a kernel takes arrays and numbers, not a {type(arg).__name__}: use np.array"
+                )
+        launch = Launch(self, args, blocks, threads, MAX_LINES)
+        run = _finished_run(launch)
+        for name, arg in zip(launch.arguments, args, strict=True):
+            if (
+                name in run.arrays
+                and run.arrays[name].tobytes() != launch.arguments[name].tobytes()
+            ):
+                arg[...] = backend_of(arg).asarray(run.arrays[name])
+
+
+def _finished_run(launch: Launch) -> Run:
+    run = launch.run(at_random(0))
+    if run.error:
+        raise run.error
+    return run
+
+
+class Work(NamedTuple):
+    """How a launch spreads its work, counted in accesses to the kernel's arguments."""
+
+    accesses: int
+    busiest_thread: int
+    atomics: int
+    busiest_cell: int
+
+
+def count_work(kernel: Any, *args: Any, blocks: Any, threads: Any) -> Work:
+    """Count a launch's accesses to global memory, on the simulator. The arguments stay unchanged.
+
+    Returns
+    -------
+    Work
+        All accesses, those of the thread that makes most, all atomics, and those on the cell that
+        gets most. These are counts, not times.
+
+    Examples
+    --------
+    >>> def count(ids, out):
+    ...     cuda.atomic.add(out, ids[cuda.grid(1)], 1)
+    >>> count_work(count, np.array([0, 1, 0]), np.zeros(2), blocks=1, threads=3)
+    Work(accesses=6, busiest_thread=2, atomics=3, busiest_cell=2)
+    """
+    run = _finished_run(Launch(kernel, args, blocks, threads, MAX_LINES))
+    steps = [step for step in run.steps if step.cell and step.cell.block is None]
+    by_thread = Counter(step.thread for step in steps)
+    by_cell = Counter(step.cell for step in steps if step.is_atomic)
+    most = (max(counts.values(), default=0) for counts in (by_thread, by_cell))
+    return Work(len(steps), next(most), by_cell.total(), next(most))

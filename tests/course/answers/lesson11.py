@@ -1,0 +1,188 @@
+import math
+
+import numba
+import numpy as np
+from numba import cuda
+
+from tests.course.answers import right, wrong
+
+
+@right("kernel_reduce_max")
+@cuda.jit
+def max_that_looks_first(indices, values, axis, out):
+    """A harmless race: a stale read can only cause an atomic that was not needed."""
+    i = cuda.grid(1)
+    if i < len(values):
+        row, column = indices[i]
+        kept = column if axis == 0 else row
+        if values[i] > out[kept]:
+            cuda.atomic.max(out, kept, values[i])
+
+
+@wrong("kernel_reduce_max", "An update is lost")
+@cuda.jit
+def max_by_compare_then_write(indices, values, axis, out):
+    i = cuda.grid(1)
+    if i < len(values) and values[i] > out[indices[i, 1 - axis]]:
+        out[indices[i, 1 - axis]] = values[i]
+
+
+@wrong("kernel_reduce_max", "the one that disappears")
+@cuda.jit
+def max_over_the_other_axis(indices, values, axis, out):
+    i = cuda.grid(1)
+    if i < len(values):
+        cuda.atomic.max(out, indices[i, axis], values[i])
+
+
+@cuda.jit(device=True)
+def is_nan(value):
+    return value != value
+
+
+@right("kernel_max_with_nan")
+@cuda.jit
+def nan_by_a_plain_write(values, ids, out):
+    i = cuda.grid(1)
+    if i < len(values):
+        cuda.atomic.max(out, ids[i], values[i])
+        if is_nan(values[i]):
+            out[ids[i]] = np.nan
+
+
+@wrong("kernel_max_with_nan", "test with `math.isnan`")
+@cuda.jit
+def nan_found_by_equality(values, ids, out):
+    i = cuda.grid(1)
+    if i < len(values):
+        if values[i] == math.nan:
+            out[ids[i]] = math.nan
+        cuda.atomic.max(out, ids[i], values[i])
+
+
+@wrong("kernel_max_with_nan", "depends on the order")
+@cuda.jit
+def nan_without_atomics(values, ids, out):
+    i = cuda.grid(1)
+    if i < len(values):
+        out[ids[i]] = np.maximum(out[ids[i]], values[i])
+
+
+@right("kernel_sorted_argmax")
+@cuda.jit
+def argmax_backwards(values, offsets, out):
+    s = cuda.grid(1)
+    if s < len(offsets) - 1:
+        out[s], top = -1, -np.inf
+        for i in range(offsets[s + 1] - 1, offsets[s] - 1, -1):
+            if values[i] >= top:
+                out[s], top = i, values[i]
+
+
+@wrong("kernel_sorted_argmax", "no entry beats the value")
+@cuda.jit
+def argmax_that_must_beat_infinity(values, offsets, out):
+    s = cuda.grid(1)
+    if s < len(out):
+        out[s], top = -1, -np.inf
+        for i in range(offsets[s], offsets[s + 1]):
+            if values[i] > top:
+                out[s], top = i, values[i]
+
+
+@wrong("kernel_sorted_argmax", "wrap a negative index")
+@cuda.jit
+def argmax_that_reads_position_minus_one(values, offsets, out):
+    s = cuda.grid(1)
+    if s < len(out):
+        best = -1
+        for i in range(offsets[s], offsets[s + 1]):
+            if values[i] > values[best]:
+                best = i
+        out[s] = best
+
+
+@right("kernel_block_sum")
+@cuda.jit
+def block_sum_by_shared_atomics(values, total):
+    share = cuda.shared.array(1, numba.float64)
+    if cuda.threadIdx.x == 0:
+        share[0] = 0
+    cuda.syncthreads()
+    if cuda.grid(1) < len(values):
+        cuda.atomic.add(share, 0, values[cuda.grid(1)])
+    cuda.syncthreads()
+    if cuda.threadIdx.x == cuda.blockDim.x - 1:
+        cuda.atomic.add(total, 0, share[0])
+
+
+@wrong("kernel_block_sum", "wait for it with `cuda.syncthreads()`")
+@cuda.jit
+def block_sum_without_a_barrier(values, total):
+    tile = cuda.shared.array(4, np.float64)
+    i = cuda.grid(1)
+    tile[cuda.threadIdx.x] = values[i] if i < len(values) else 0
+    if cuda.threadIdx.x == 3:
+        cuda.atomic.add(total, 0, tile.sum())
+
+
+@wrong("kernel_block_sum", "never reaches")
+@cuda.jit
+def block_sum_with_an_early_return(values, total):
+    tile = cuda.shared.array(4, np.float64)
+    i = cuda.grid(1)
+    tile[cuda.threadIdx.x] = values[i] if i < len(values) else 0
+    if i >= len(values):
+        return
+    cuda.syncthreads()
+    if cuda.threadIdx.x == 0:
+        cuda.atomic.add(total, 0, tile.sum())
+
+
+@wrong("kernel_block_sum", "pool their values in shared memory")
+@cuda.jit
+def block_sum_with_an_atomic_each(values, total):
+    if cuda.grid(1) < len(values):
+        cuda.atomic.add(total, 0, values[cuda.grid(1)])
+
+
+@right("kernel_tree_max")
+@cuda.jit
+def tree_of_neighbours(values, out):
+    tile = cuda.shared.array(8, np.float64)
+    t = cuda.threadIdx.x
+    tile[t] = values[min(cuda.grid(1), len(values) - 1)]
+    for gap in (1, 2, 4):
+        cuda.syncthreads()
+        if t % (2 * gap) == 0 and tile[t + gap] > tile[t]:
+            tile[t] = tile[t + gap]
+    if t == 0:
+        out[cuda.blockIdx.x] = tile[0]
+
+
+@wrong("kernel_tree_max", "`cuda.syncthreads()` is missing")
+@cuda.jit
+def tree_with_one_barrier(values, out):
+    tile = cuda.shared.array(8, np.float64)
+    i, t = cuda.grid(1), cuda.threadIdx.x
+    tile[t] = values[i] if i < len(values) else -math.inf
+    cuda.syncthreads()
+    for half in (4, 2, 1):
+        if t < half:
+            tile[t] = max(tile[t], tile[t + half])
+    if t == 0:
+        out[cuda.blockIdx.x] = tile[0]
+
+
+@wrong("kernel_tree_max", "identity of max")
+@cuda.jit
+def tree_padded_with_zero(values, out):
+    tile = cuda.shared.array(8, np.float64)
+    i, t = cuda.grid(1), cuda.threadIdx.x
+    tile[t] = values[i] if i < len(values) else 0
+    for half in (4, 2, 1):
+        cuda.syncthreads()
+        if t < half:
+            tile[t] = max(tile[t], tile[t + half])
+    if t == 0:
+        out[cuda.blockIdx.x] = tile[0]

@@ -1,0 +1,34 @@
+"""The judge's stand-in for the CUDA compiler."""
+
+import pytest
+
+from sparse_lab.course.kernel_compile import why_not_compiled
+from sparse_lab.trace.threads import Launch
+from sparse_lab.trace.threads_orders import lockstep
+from tests.threads.compile_cases import ARGUMENTS, COMPILES, REFUSED, kernel_with
+
+ADVICE = {
+    "list": "cannot make lists",
+    "np.zeros": "cannot make lists",
+    "np.exp": "math module",
+    "returns a value": "cannot return a value",
+    "plain helper": "@cuda.jit(device=True)",
+    "float index": "use //",
+    "shared size from the block": "known when the kernel is compiled",
+    "exch on floats": "does not work on an array of float64",
+    "atomic on an element": "the array and the index apart",
+}
+
+
+@pytest.mark.parametrize("name", COMPILES)
+def test_what_cuda_compiles_is_accepted_and_runs(name):
+    launch = Launch(kernel_with(COMPILES[name]), ARGUMENTS, 1, 1)
+    assert why_not_compiled(launch) is None
+    # Numba cuts a float down to a whole number in `range`. Python's refusal is the better advice.
+    assert (launch.run(lockstep).error is None) == (name != "float range")
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_cuda_refuses_is_refused(name):
+    objection = why_not_compiled(Launch(kernel_with(REFUSED[name]), ARGUMENTS, 1, 1))
+    assert objection and ADVICE.get(name, "") in objection
