@@ -34,6 +34,8 @@ class Backend:
     name: str
     lib: Any
     index_dtypes: tuple[type, ...] = (np.int32, np.int64)
+    large = 1 << 16
+    """Below this many elements, loading a kernel would take longer than it saves."""
 
     def __getattr__(self, name: str) -> Callable[..., Array]:
         if name not in NAMESPACE:
@@ -177,9 +179,28 @@ class Backend:
     def stop_gradient(self, x: Array) -> Array:
         return x
 
+    # Fast paths. The op's own source stays the definition, and the tests hold the two equal.
+
+    def is_large(self, x: Array) -> bool:
+        return x.size >= self.large
+
     def fused_softmax(self, values: Array, ids: Array, n: Size) -> Array | None:
         """`segment_softmax` in fewer passes, or None where that would gain nothing."""
-        return None
+        if not self.is_large(values):
+            return None
+        rows = values.reshape(len(values), math.prod(values.shape[1:]))
+        weights = self.lib.empty(rows.shape, dtype=rows.dtype)
+        self.spread("shift", rows, self.reduce("max", rows, ids, n), ids, weights)
+        self.exp_in_place(weights)
+        self.spread("share", weights, self.reduce("sum", weights, ids, n), ids, weights)
+        return weights.reshape(values.shape)
+
+    def spread(self, formula: str, values: Array, results: Array, ids: Array, out: Array) -> None:
+        """`out[i] = formula(values[i], results[ids[i]])`, for a formula in `combine.SPREAD`."""
+        raise NotImplementedError
+
+    def exp_in_place(self, x: Array) -> None:
+        self.lib.exp(x, out=x)
 
     # Questions about the data. A graph can answer them only when it runs.
 
@@ -191,11 +212,12 @@ class Backend:
         return if_true() if flag else if_false()
 
     def bounds(self, ids: Array) -> tuple[Size, Size]:
-        """The smallest and largest id, in one read back. With no ids, the largest is -1."""
-        if ids.size == 0:
-            return 0, -1
-        low, high = self.to_numpy(self.lib.stack([ids.min(), ids.max()])).tolist()
-        return low, high
+        """The smallest and the largest id. With no ids, the largest is -1."""
+        raise NotImplementedError
+
+    def all_bounds(self, *arrays: Array) -> list[tuple[Size, Size]]:
+        """The `bounds` of several arrays, which a GPU reads back together."""
+        return [self.bounds(ids) for ids in arrays]
 
     def inside(self, indices: Array, shape: Shape) -> Any:
         """Whether every row of coordinates lies within `shape`."""

@@ -1,5 +1,6 @@
-"""How two values meet in a reduction. The CPU and the CUDA kernels share these."""
+"""How two values meet. The CPU and the CUDA kernels share these."""
 
+import math
 from typing import Any
 
 from numba.extending import register_jitable
@@ -25,4 +26,17 @@ def smaller(a: Any, b: Any) -> Any:
     return b if (b < a) | (b != b) else a
 
 
+@register_jitable
+def shift(value: Any, peak: Any) -> Any:
+    if math.isinf(peak):
+        return 0.0 if value == math.inf else -math.inf
+    return value - peak
+
+
+@register_jitable
+def share(weight: Any, total: Any) -> Any:
+    return weight / total if total != 0 else weight
+
+
+SPREAD = {"shift": shift, "share": share}
 COMBINE = {"sum": add, "prod": multiply, "max": larger, "min": smaller}

@@ -8,9 +8,6 @@ from . import dtypes
 from .base import Array, Backend
 from .host import host_array
 
-LARGE = 1 << 16
-"""Below this many elements, loading a kernel would take longer than the job."""
-
 _UFUNCS = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
@@ -39,6 +36,9 @@ class Cpu(Backend):
             values = values.astype(np.result_type(values, np.asarray(fill)))
         return super().place(values, ids, size, fill)
 
+    def is_large(self, x: Array) -> bool:
+        return False
+
     def bounds(self, ids: Array) -> tuple[int, int]:
         return (int(ids.min()), int(ids.max())) if ids.size else (0, -1)
 
@@ -46,7 +46,7 @@ class Cpu(Backend):
         self, kind: str, table: Array, rows: Any, weights: Any, ids: Array, n: int, dtype: np.dtype
     ) -> Array:
         width = table.shape[1]
-        if len(ids) * width >= LARGE:
+        if len(ids) * width >= self.large:
             from . import cpu_reduce
 
             return cpu_reduce.reduce_rows(kind, table, rows, weights, ids, n, dtype)

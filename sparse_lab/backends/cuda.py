@@ -40,7 +40,7 @@ class Cuda(Backend):
         out = self.full((n * width,), dtypes.identity(kind, dtype), wide)
         if len(ids) == 0 or width == 0:
             return out.astype(dtype)
-        variant = (kind, wide.type, rows is not None, weights is not None)
+        variant: tuple[Any, ...] = (kind, wide.type, rows is not None, weights is not None)
         # A kernel takes no None, so `ids` stands in for what this variant never reads.
         inputs = [self._readable(ids if x is None else x) for x in (table, rows, weights)]
         if wide.kind == "c":
@@ -55,6 +55,19 @@ class Cuda(Backend):
             kernel = cuda_kernels.reduce_runs(*variant)
             self.launch(kernel, self._blocks(lanes * width), *arrays, lanes, run)
         return out.astype(dtype, copy=False)
+
+    def spread(self, formula: str, values: Array, results: Array, ids: Array, out: Array) -> None:
+        from . import cuda_kernels
+
+        inputs = map(self._readable, (values, results, ids))
+        self.launch(cuda_kernels.spread(formula), self._blocks(values.size), *inputs, out)
+
+    def bounds(self, ids: Array) -> tuple[int, int]:
+        return self.all_bounds(ids)[0]
+
+    def all_bounds(self, *arrays: Array) -> list[tuple[int, int]]:
+        ends = [self.stack([x.min(), x.max()]) if x.size else self.vector([0, -1]) for x in arrays]
+        return [(low, high) for low, high in self.to_numpy(self.stack(ends)).tolist()]
 
     def _readable(self, x: Array) -> Array:
         return self.lib.ascontiguousarray(x.astype(np.float32) if x.dtype == np.float16 else x)

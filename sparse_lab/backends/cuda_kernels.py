@@ -2,6 +2,8 @@
 
 Each is made for one reduction and one accumulator type, so that neither costs a branch.
 """
+# Numba's stubs do not describe the calls that exist only inside a kernel.
+# mypy: disable-error-code="call-arg"
 
 import functools
 from collections.abc import Callable
@@ -11,7 +13,7 @@ import numpy as np
 from numba import cuda
 from numba.extending import register_jitable
 
-from .combine import COMBINE
+from .combine import COMBINE, SPREAD
 
 
 @functools.cache
@@ -90,5 +92,19 @@ def reduce_sorted(kind: str, number: Any, gathered: bool, weighted: bool) -> Cal
                     value *= number(weights[i])
                 partial = combine(partial, value)
             out[cell] = partial
+
+    return kernel
+
+
+@functools.cache
+def spread(formula: str) -> Callable[..., None]:
+    """Each value meets the result of its segment, with no gathered copy in between."""
+    apply = SPREAD[formula]
+
+    def kernel(values: Any, results: Any, ids: Any, out: Any) -> None:
+        width = values.shape[1]
+        for cell in range(cuda.grid(1), values.size, cuda.gridsize(1)):
+            i, column = cell // width, cell % width
+            out[i, column] = apply(values[i, column], results[ids[i], column])
 
     return kernel

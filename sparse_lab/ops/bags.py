@@ -9,9 +9,9 @@ from ..backends.base import Array, Backend, Size
 from .checks import (
     NUMBERS,
     REALS,
+    check_all_ids,
     check_array,
     check_count,
-    check_ids,
     check_same,
     per_row,
 )
@@ -104,8 +104,8 @@ def check_bags(
     xp = backend_of(table, ids, bags, num_bags, weights)
     table = check_array(xp, table, "table", REALS if combine == "max" else NUMBERS, rank=1)
     n = None if num_bags is None else check_count(xp, num_bags, "num_bags")
-    ids, vocabulary = check_ids(xp, ids, xp.shape(table)[0], "ids", drop_invalid)
-    bags, n = check_ids(xp, bags, n, "bags", drop_invalid)
+    vocabulary = xp.shape(table)[0]
+    (ids, _), (bags, n) = check_all_ids(xp, drop_invalid, ids=(ids, vocabulary), bags=(bags, n))
     entries = {"ids": ids, "bags": bags}
     dtype = xp.dtype(table)
     if weights is not None:

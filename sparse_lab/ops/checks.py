@@ -152,10 +152,27 @@ def check_ids(
 
     With `drop_invalid`, a bad id becomes `n`. None means that the op has no such option.
     """
-    given = ids = check_array(xp, ids, name, INTEGERS)
-    if drop_invalid or xp.dtype(ids) not in xp.index_dtypes:
-        ids = xp.astype(ids, np.int64)
-    low, high = xp.bounds(ids)
+    return check_all_ids(xp, drop_invalid, **{name: (ids, n)})[0]
+
+
+def check_all_ids(
+    xp: Backend, drop_invalid: bool | None, **named: tuple[Any, Any]
+) -> list[tuple[Array, Size]]:
+    """`check_ids` for several arrays at once, so that a GPU is asked about them only once."""
+    given = [check_array(xp, ids, name, INTEGERS) for name, (ids, _) in named.items()]
+    as_they_are = () if drop_invalid else xp.index_dtypes
+    arrays = [ids if xp.dtype(ids) in as_they_are else xp.astype(ids, np.int64) for ids in given]
+    rows = zip(named.items(), given, arrays, xp.all_bounds(*arrays), strict=True)
+    return [
+        _in_range(xp, name, n, original, ids, bounds, drop_invalid)
+        for (name, (_, n)), original, ids, bounds in rows
+    ]
+
+
+def _in_range(
+    xp: Backend, name: str, n: Any, given: Array, ids: Array, bounds: Any, drop_invalid: bool | None
+) -> tuple[Array, Size]:
+    low, high = bounds
     n = high + 1 if n is None else n
     if isinstance(n, int):
         n = min(max(n, 0), 2**63 - 1)

@@ -146,7 +146,7 @@ def _check_rows(rows: Any) -> tuple[Backend, Any, Any]:
         xp = backend_of(rows)
         rows = check_array(xp, rows, "rows", ANYTHING, rank=2)
         count, *length = xp.shape(rows)
-        check_same(xp, length, length[:1], "Each row must have one axis, but has shape {first}.")
+        xp.require(len(length) == 1, "Each row must have one axis, but has {n}.", n=len(length))
         return xp, xp.reshape(rows, (-1,)), xp.full((count,), length[0], np.int64)
     rows = list(rows)
     for position, row in enumerate(rows):

@@ -13,6 +13,7 @@ from .checks import (
     REALS,
     check_array,
     check_count,
+    check_entries,
     check_ids,
     check_scalar,
     check_segments,
@@ -323,12 +324,14 @@ def rowwise_segment_sum(values: Any, ids: Any, n: Any) -> Array:
     xp = backend_of(values, ids, n)
     # Checked before rows are told apart: afterwards an id of n would pass for the next row's 0.
     ids, n = check_ids(xp, check_array(xp, ids, "ids", INTEGERS, rank=1), check_count(xp, n, "n"))
-    rows = xp.shape(ids)[:-1]
-    check_size(xp, (*rows, n), np.int64, "Sum a sparse tensor with sl.coalesce instead.", ids)
+    values, rows = check_array(xp, values, "values"), xp.shape(ids)[:-1]
+    shape = (*rows, n, *xp.shape(values)[len(rows) + 1 :])
+    check_size(xp, shape, np.int64, "Sum a sparse tensor with sl.coalesce instead.", values, ids)
     starts = xp.reshape(xp.arange(math.prod(rows)) * n, (*rows, 1))
     flat_ids = starts + ids
-    total = segment_sum(values, flat_ids, math.prod(rows) * n)
-    return xp.reshape(total, (*rows, n, *xp.shape(total)[1:]))
+    values, flat_ids = check_entries(xp, values, flat_ids)
+    total = xp.reduce("sum", values, flat_ids, math.prod(rows) * n)
+    return xp.reshape(total, shape)
 
 
 def finish(xp: Backend, result: Array, ids: Array, empty: Any, drop_invalid: bool) -> Array:

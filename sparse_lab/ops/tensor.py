@@ -200,6 +200,7 @@ def as_sparse(x: Any) -> SparseTensor:
     """
     if isinstance(x, SparseTensor):
         return x
+    parts: tuple[Array, Array, Shape] | None
     if _is_scipy(x):
         coo = x.tocoo(copy=False)
         parts = np.stack(coo.coords, axis=1, dtype=np.int64), coo.data.copy(), coo.shape

@@ -9,8 +9,6 @@ from functools import partial
 
 import numpy as np
 
-import sparse_lab as sl
-
 from . import measure, peers, races
 
 FIRST_CALL = "import sparse_lab as sl; sl.segment_sum([1.0, 2.0], [0, 0])"

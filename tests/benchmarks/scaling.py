@@ -68,7 +68,7 @@ def arguments(m, rng):
         "prune_invalid": (below(n, n, 10) - 1, rows),
         "fit_glm": (gates, floats(n)),
         "add_top_edges": (square, square > 1.4, 5),
-        "attention": (square, floats(side, 4)),
+        "attention": (square, square),
         "dispatch": (floats(n, 2), gates),
         "combine": (floats(gates.nnz, 2), gates),
         "running_max running_min_max": ([x, y],),

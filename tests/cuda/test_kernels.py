@@ -12,6 +12,7 @@ import pytest
 import sparse_lab as sl
 from sparse_lab import backends
 from sparse_lab.backends import base, cuda, dtypes
+from sparse_lab.backends.simulator import SimArray
 
 from ..support import NUMBERS
 
@@ -48,11 +49,16 @@ def test_every_launch_compiles_to_ptx(dtype, monkeypatch):
     xp.gather_reduce("sum", table, ids, table[0], narrow_ids, 2)
     xp.gather_reduce("max" if ordered else "sum", table, narrow_ids, None, ids, 2)
 
+    atomic = {kernel for kernel, _ in launches if ordered}
+    if dtype in ("float32", "float64"):
+        xp.spread("shift", table, table, ids, table)
+        xp.spread("share", table, table, narrow_ids, table)
+
     assert len(launches) >= 5
     for kernel, types in launches:
         ptx, _ = numba.cuda.compile_ptx(kernel, types, cc=(8, 0))
         assert ".entry" in ptx
-        assert ("atom." in ptx or "red." in ptx) == ordered
+        assert ("atom." in ptx or "red." in ptx) == (kernel in atomic)
 
 
 def test_cupy_has_every_function_that_the_back_end_calls():
@@ -79,3 +85,15 @@ def test_the_simulator_is_as_strict_as_a_gpu():
         np.asarray(x)
     with pytest.raises(TypeError, match="A host array met a device array"):
         x + np.ones(2)
+
+
+def test_checking_ids_takes_one_read_back(monkeypatch):
+    xp, reads = backends.get("cuda-sim"), []
+    monkeypatch.setattr(xp, "to_numpy", lambda x: reads.append(x) or x.get())
+    monkeypatch.setattr(SimArray, "__bool__", lambda x: reads.append(x) or bool(x.get()))
+    values, ids = sl.to([1.0, 2.0], "cuda-sim"), sl.to([1, 0], "cuda-sim")
+    for op in (sl.gather, sl.segment_sum, sl.segment_softmax, sl.segment_argmax):
+        op(values, ids)
+    sl.embedding_bag(values, ids, ids, combine="mean")
+    sl.rowwise_segment_sum(values, ids, 2)
+    assert len(reads) == 6

@@ -32,14 +32,14 @@ def test_agrees_with_the_oracle(example, backend, monkeypatch):
 
 
 def forbid_downloads(patch, backend):
-    """Let an op read back a flag, a size or a pair of bounds, and no more."""
+    """Let an op read back a flag, a size or the bounds of its ids, and no more."""
     if backend == "numpy":
         return
     xp = backends.get(backend)
     download = xp.to_numpy
 
     def small_download(x):
-        assert np.prod(xp.shape(x)) <= 2, "an op copied an array to the host"
+        assert np.prod(xp.shape(x)) <= 4, "an op copied an array to the host"
         return download(x)
 
     patch.setattr(xp, "to_numpy", small_download)
