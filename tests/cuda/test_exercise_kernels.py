@@ -1,10 +1,9 @@
 """The course's kernels, and its verdicts on what compiles, against the real CUDA compiler."""
 
 import ast
-import importlib.util
+import importlib
 import json
 import math
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,8 +12,6 @@ import numpy as np
 import pytest
 
 pytest.importorskip("numba_cuda", reason="compiling to PTX needs numba-cuda")
-if not importlib.util.find_spec("IPython"):  # the course imports it, but only to show reports
-    sys.modules["IPython.display"] = SimpleNamespace(Markdown=object, display=print)
 
 from numba import cuda  # noqa: E402
 
