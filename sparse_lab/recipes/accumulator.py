@@ -14,10 +14,15 @@ class GradientAccumulator:
     A gradient that was computed before the last `take` is stale: it belongs to weights that have
     moved on. Memory follows the distinct ids. Use one accumulator from one thread at a time.
 
+    Parameters
+    ----------
+    step : int
+        The first step to collect, such as that of a checkpoint.
+
     Attributes
     ----------
     step : int
-        The step that is being collected. It starts at 0, and `take` adds 1.
+        The step that is being collected. `take` adds 1.
     count : int
         How many gradients this step has accepted.
 
@@ -32,8 +37,8 @@ class GradientAccumulator:
     False
     """
 
-    def __init__(self) -> None:
-        self.step = 0
+    def __init__(self, step: int = 0) -> None:
+        self.step = check_count(backend_of(step), step, "step")
         self.count = 0
         self._rows: Array = None
         self._ids: Array = None

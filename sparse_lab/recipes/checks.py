@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import dtypes
+from ..backends import backend_of, dtypes
 from ..backends.base import Array, Backend, Shape
 from ..ops.checks import INTEGERS, REALS, check_array, check_ids, check_operands, check_scalar
 from ..ops.coordinates import coalesce
@@ -82,3 +82,14 @@ def check_number(xp: Backend, value: Any, name: str, most: float = math.inf) -> 
     inside = xp.isfinite(x) & (x >= 0) & (x <= most)
     xp.require(inside, "{name} must be {wanted}, but is {x}.", name=name, wanted=wanted, x=x)
     return x
+
+
+def check_eager(name: str, *arguments: Any) -> Backend:
+    """The back end, for a recipe whose loop asks the data when to stop. A graph cannot say."""
+    xp = backend_of(*arguments)
+    if xp.known(xp.full((), True, bool)) is None:
+        raise TypeError(
+            f"{name} loops until its data is done, so it cannot be traced into a TensorFlow "
+            "graph. Call it outside tf.function, or through tf.py_function."
+        )
+    return xp

@@ -7,7 +7,7 @@ import numpy as np
 from ..backends import backend_of
 from ..backends.base import Array, Backend, Size
 from ..ops.bags import embedding_bag
-from ..ops.checks import check_array, check_count, check_same
+from ..ops.checks import ANYTHING, check_array, check_count, check_same
 from ..ops.frame import op
 from ..ops.indexing import gather, scatter
 from ..ops.layouts import offsets_from_ids
@@ -106,7 +106,7 @@ def check_gates(
 ) -> tuple[Backend, Array, SparseTensor, Size]:
     """The back end, the array, the gates as a coalesced sparse tensor, and the capacity."""
     xp = backend_of(x, gates, capacity)
-    x, gates = check_array(xp, x, name, rank=1), check_entries_of(xp, gates, "gates")
+    x, gates = check_array(xp, x, name, ANYTHING, 1), check_entries_of(xp, gates, "gates")
     check_rank(gates.shape, "gates", "tokens, experts")
     if capacity is not None:
         capacity = check_count(xp, capacity, "capacity")
@@ -117,7 +117,7 @@ def check_gates(
 
 def check_outputs(xp: Backend, outputs: Array, gates: SparseTensor, capacity: Any) -> Array:
     """The outputs with one row for each slot."""
-    shape = xp.shape(outputs)
+    shape = xp.shape(check_array(xp, outputs, "outputs"))
     leading = (gates.nnz,) if capacity is None else (gates.shape[1], capacity)
     message = (
         "For these gates and this capacity, the shape of outputs must begin with {second}, "

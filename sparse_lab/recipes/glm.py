@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import backend_of, dtypes
+from ..backends import dtypes
 from ..backends.base import Array, Backend
 from ..ops.checks import REALS, check_array, check_count, check_same, check_vector
 from ..ops.frame import op
@@ -15,7 +15,14 @@ from ..ops.products import matmul
 from ..ops.segments import segment_count, segment_sum
 from ..ops.shaping import transpose
 from ..ops.tensor import SparseTensor, astype, is_sparse
-from .checks import check_entries_of, check_finite, check_not_negative, check_rank, check_setting
+from .checks import (
+    check_eager,
+    check_entries_of,
+    check_finite,
+    check_not_negative,
+    check_rank,
+    check_setting,
+)
 
 # How each family turns a score into the expected y, and back.
 FAMILIES: dict[str, tuple[Callable[..., Array], Callable[..., Array]]] = {
@@ -52,7 +59,8 @@ def fit_glm(
     tolerance : float
         Stop when the slope is this small, relative to the spread of `y`.
     max_steps : int
-        Not converging in so many steps is a ValueError.
+        Not converging in so many steps is a ValueError. Where the columns separate the classes,
+        there is no best fit without some `l1`.
 
     Returns
     -------
@@ -132,7 +140,7 @@ def check_regression(
     """The back end; `x`, its entries and `y` in float64; and the dtype of the result."""
     if family not in FAMILIES:
         raise ValueError(f"There is no family {family!r}. Choose from {', '.join(FAMILIES)}.")
-    xp = backend_of(x, y)
+    xp = check_eager("fit_glm", x, y)
     entries = check_entries_of(xp, x, "x")
     check_rank(entries.shape, "x", "examples, features")
     y = xp.astype(check_vector(xp, y, "y", REALS), np.float64)

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import backend_of, dtypes
+from ..backends import dtypes
 from ..backends.base import Array, Backend
 from ..ops.checks import check_array, check_same
 from ..ops.frame import op
 from ..ops.guards import check_broadcast, where
-from .checks import check_int64, check_not_negative
+from .checks import check_eager, check_int64, check_not_negative
 
 
 @op
@@ -29,10 +29,10 @@ def gcd(a: Any, b: Any) -> Array:
     >>> sl.recipes.gcd([12, 0, 35], [-18, 7, 0])
     array([ 6,  7, 35])
     """
-    xp = backend_of(a, b)
+    xp = check_eager("gcd", a, b)
     a, b = check_int64(xp, a, "a"), check_int64(xp, b, "b")
     check_broadcast(xp, a, b)
-    a, b = xp.abs(a) + 0 * b, xp.abs(b) + 0 * a
+    a, b = xp.abs(a) + 0 * b, xp.abs(b) + 0 * a  # both in the broadcast shape
     while xp.any(active := b != 0):
         remainder = a % where(active, b, 1)  # a finished element must not divide by 0
         a, b = where(active, b, a), remainder
@@ -57,7 +57,7 @@ def collatz_steps(n: Any) -> Array:
     >>> sl.recipes.collatz_steps([1, 6, 27])
     array([  0,   8, 111])
     """
-    xp = backend_of(n)
+    xp = check_eager("collatz_steps", n)
     start = n = check_int64(xp, n, "n")
     xp.require(n > 0, "n must be positive, or it never reaches 1, but holds {n}.", n=n)
     steps = xp.full(xp.shape(n), 0, np.int64)
@@ -116,7 +116,7 @@ def _product(xp: Backend, a: Array, b: Array) -> Array:
 
 def check_powers(a: Any, p: Any) -> tuple[Backend, Array, Array, np.dtype]:
     """The back end, the matrices in 64 bits, powers `[..., 1, 1]` and the dtype of the result."""
-    xp = backend_of(a, p)
+    xp = check_eager("matrix_power", a, p)
     a, p = check_array(xp, a, "a", rank=2), check_int64(xp, p, "p")
     shape, dtype = xp.shape(a), xp.dtype(a)
     message = "Only square matrices have powers, but a has shape {shape}."

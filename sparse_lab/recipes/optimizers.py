@@ -241,6 +241,10 @@ def _rounded(xp: Backend, dtype: np.dtype, weights: Array, *state: Array) -> Any
 
 def check_step(weights: Any, gradient: Any, ids: Any, rate: Any, **state: Any) -> tuple[Any, ...]:
     """The back end, the weights' dtype, and in float64 the weights, gradient, rate and state."""
+    if type(gradient) is tuple and len(gradient) == 2 and hasattr(gradient[1], "shape"):
+        raise TypeError(
+            "gradient is a pair of arrays. If it is (rows, ids), pass rows and ids=ids."
+        )
     xp = backend_of(weights, gradient, ids, rate, *state.values())
     _, dtype, weights = check_floats(weights=xp.asarray(weights))
     shape = xp.shape(weights)

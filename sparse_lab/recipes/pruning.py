@@ -96,7 +96,9 @@ def shortlist(scores: Any, ids: Any, k: Any, previous: Any = None) -> tuple[Arra
 
 def _descending(xp: Backend, x: Array) -> Array:
     """The order from largest to smallest, with equals as they came. Negating fails for unsigned."""
-    return xp.shape(x)[0] - 1 - xp.flip(xp.argsort(xp.flip(x, 0)), 0)
+    backwards = xp.shape(x)[0] - 1 - xp.arange(xp.shape(x)[0])
+    ascending = gather(backwards, xp.argsort(gather(x, backwards)))
+    return gather(ascending, backwards)
 
 
 def check_candidates(

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..backends import backend_of
 from ..backends.base import Array, Backend
 from ..ops.checks import check_count, check_same
 from ..ops.frame import op
@@ -63,7 +64,8 @@ def inverse_max_dcg(labels: Any, topn: Any = None) -> Array:
     >>> sl.recipes.inverse_max_dcg([[3, 2, 0], [0, 0, 0]]).round(5)
     array([0.11245, 0.     ])
     """
-    xp, dtype, labels = check_floats(rank=1, labels=labels)
+    xp = backend_of(labels, topn)
+    _, dtype, labels = check_floats(rank=1, labels=xp.asarray(labels))
     check_not_negative(xp, labels, "labels")
     ranks = xp.shape(labels)[-1] - xp.argsort(xp.argsort(labels))
     if topn is not None:

@@ -8,14 +8,24 @@ import numpy as np
 from ..backends import backend_of
 from ..backends.base import Array, Backend
 from ..ops.bags import embedding_bag
-from ..ops.checks import INTEGERS, REALS, check_array, check_count, check_same, per_row
+from ..ops.checks import (
+    INTEGERS,
+    REALS,
+    check_array,
+    check_count,
+    check_ids,
+    check_same,
+    check_scalar,
+    per_row,
+)
+from ..ops.coordinates import coalesce, group
 from ..ops.editing import retain
 from ..ops.frame import op
 from ..ops.guards import greater, safe_divide, where
 from ..ops.indexing import gather
 from ..ops.segments import segment_any, segment_sum
-from ..ops.tensor import SparseTensor, is_sparse, trusted
-from .checks import check_entries_of, check_int64, check_rank
+from ..ops.tensor import SparseTensor, check_sparse, is_sparse, trusted
+from .checks import check_int64, check_rank
 
 
 @op
@@ -34,7 +44,8 @@ def bag_of_words(
     ----------
     table : array, shape [vocabulary, ...]
     ids : integer array or sparse tensor, shape [documents, length]
-        The words of each document. Bad ids are an error: `prune_invalid` drops negative ones.
+        The words of each document, at most one in a cell. An id outside the table is an error:
+        `prune_invalid` drops the negative ones.
     weights : real array or sparse tensor, with the cells of `ids`, optional
         Gives a weighted mean.
     padding : int
@@ -59,25 +70,22 @@ def bag_of_words(
     >>> sl.recipes.bag_of_words(table, ids, count_padding=True)[1]
     array([0., 2.])
     """
-    xp, ids, weights = check_documents(ids, weights, beside=table)
-    check_rank(ids.shape, "ids", "documents, length")
-    table, n = check_array(xp, table, "table", rank=1), ids.shape[0]
-    documents, words = ids.indices[:, 0], ids.values
-    is_word = words != check_int64(xp, padding, "padding")
+    xp, ids, weights = check_documents(ids, weights, table, default_id)
+    table, padding, default_id = check_lookup(xp, table, ids, padding, default_id)
+    documents, words, n = ids.indices[:, 0], ids.values, ids.shape[0]
+    is_word = words != padding
     kept = xp.nonzero(is_word | (words >= 0) if count_padding else is_word)
     bags, rows, shares = gather(documents, kept), gather(words, kept), gather(weights, kept)
     mean = embedding_bag(table, rows, bags, n, weights=shares, combine="mean")
     if count_padding:  # rows of zeros add nothing to the sum, but they do count
         weights = xp.astype(weights, np.float64)
-        share = safe_divide(
-            segment_sum(gather(weights, kept), bags, n), segment_sum(weights, documents, n)
-        )
-        mean = mean * per_row(xp, xp.astype(share, xp.dtype(mean)), mean)
+        looked_up = segment_sum(gather(weights, kept), bags, n)
+        dilution = safe_divide(looked_up, segment_sum(weights, documents, n))
+        mean = mean * per_row(xp, xp.astype(dilution, xp.dtype(mean)), mean)
     if default_id is None:
         return mean
-    default = gather(table, xp.vector([check_count(xp, default_id, "default_id")]))
     is_empty = ~segment_any(is_word, documents, n)
-    return where(per_row(xp, is_empty, mean), default, mean)
+    return where(per_row(xp, is_empty, mean), gather(table, default_id), mean)
 
 
 @op
@@ -106,16 +114,15 @@ def prune_invalid(ids: Any, weights: Any = None) -> tuple[SparseTensor, SparseTe
     return retain(ids, valid), retain(ids.with_values(weights), valid)
 
 
-def check_documents(
-    ids: Any, weights: Any, beside: Any = None
-) -> tuple[Backend, SparseTensor, Array]:
+def check_documents(ids: Any, weights: Any, *beside: Any) -> tuple[Backend, SparseTensor, Array]:
     """The back end, the ids as a sparse int64 tensor, and one weight for each of its entries."""
-    xp = backend_of(ids, weights, beside)
-    ids = _every_cell(xp, ids, "ids", INTEGERS)
+    xp = backend_of(ids, weights, *beside)
+    given, ids = ids, _every_cell(xp, ids, "ids", INTEGERS)
+    ids = _one_id_a_cell(xp, ids) if is_sparse(given) else ids
     ids = ids.with_values(check_int64(xp, ids.values, "ids"))
     if weights is None:
         return xp, ids, xp.full((ids.nnz,), 1.0, np.float64)
-    weights = _every_cell(xp, weights, "weights", REALS)
+    weights = coalesce(_every_cell(xp, weights, "weights", REALS))
     message = "Each id needs a weight, but ids has shape {first} and weights {second}."
     check_same(xp, ids.shape, weights.shape, message)
     message = "Each id needs a weight, but ids stores {a} cells and weights {b}."
@@ -126,10 +133,40 @@ def check_documents(
     return xp, ids, weights.values
 
 
+def check_lookup(
+    xp: Backend, table: Any, ids: SparseTensor, padding: Any, default_id: Any
+) -> tuple[Array, int, Array]:
+    """The table, the padding, and the default id as a vector of one, or None."""
+    check_rank(ids.shape, "ids", "documents, length")
+    table = check_array(xp, table, "table", rank=1)
+    padding = check_scalar(padding, np.dtype(np.int64), "padding")
+    vocabulary = xp.shape(table)[0]
+    xp.require(
+        (ids.values == padding) | ((ids.values >= 0) & (ids.values < vocabulary)),
+        "Id {id} at {cell} of ids is neither the padding {padding} nor in 0 <= id < {n}.",
+        id=ids.values,
+        cell=ids.indices,
+        padding=padding,
+        n=vocabulary,
+    )
+    if default_id is not None:
+        default_id = xp.vector([check_count(xp, default_id, "default_id")])
+        check_ids(xp, default_id, vocabulary, "default_id")
+    return table, padding, default_id
+
+
+def _one_id_a_cell(xp: Backend, ids: SparseTensor) -> SparseTensor:
+    """`ids` in row-major order. Adding two ids at one cell would make up a third word."""
+    cells, places = group(xp, ids.indices, ids.shape)
+    message = "The cell {cell} of ids holds several ids, which cannot be added. Keep one."
+    xp.require(xp.count(places, xp.shape(cells)[0]) == 1, message, cell=cells)
+    return trusted(cells, gather(ids.values, xp.argsort(places)), ids.shape, coalesced=True)
+
+
 def _every_cell(xp: Backend, x: Any, name: str, families: str) -> SparseTensor:
     """`x` as a sparse tensor. A dense one keeps its zeros, because 0 is an id like any other."""
     if is_sparse(x):
-        return check_entries_of(xp, x, name, families)
+        return check_sparse(x, families=families, beside=xp.vector([]))[1]
     x = check_array(xp, x, name, families)
     shape = xp.shape(x)
     indices = xp.unravel(xp.arange(math.prod(shape)), shape)
