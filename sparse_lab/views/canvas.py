@@ -16,7 +16,7 @@ CELL_FONT = 13
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and Paul Tol's indigo.
 PALETTE = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#7b68d9", "#d55e00", "#c9bd1c", "#0072b2")
 
-Look = Literal["plain", "strong", "faded", "missing", "empty", "wrong"]
+Look = Literal["plain", "strong", "faded", "missing", "empty", "empty strong", "wrong"]
 Point = tuple[float, float]
 
 _INKS = (
@@ -32,6 +32,7 @@ _STYLE = (
     ".sl{font:14px Helvetica,Arial,sans-serif;color:#8b949e;max-width:100%;height:auto}"
     ".sl text{white-space:pre}.sl .note{font-size:11px}.sl .bold{font-weight:700}"
     ".sl .code{font:12.5px Menlo,Consolas,'DejaVu Sans Mono',monospace}"
+    ".sl .part{font-weight:700;text-decoration:underline}"
     ".sl .panel{fill:#8b949e;opacity:.13}.sl .glow{fill:#f5c400;opacity:.22}"
     ".sl .bar{fill:currentColor}.sl .rule{stroke:currentColor;fill:none;opacity:.5}"
     f".sl .c{{font-size:{CELL_FONT}px;text-anchor:middle;outline:0}}"
@@ -95,6 +96,15 @@ class Canvas:
         extras = f' class="{style}"' if style else ""
         extras += f' text-anchor="{anchor}"' if anchor != "start" else ""
         self._marks.append(f'<text x="{_px(x)}" y="{_px(y)}"{extras}>{as_text(text)}</text>')
+
+    def code(self, x: float, y: float, line: str, marked: slice, style: str = "") -> None:
+        """Write a line of source, with the `marked` characters bold and underlined."""
+        before, middle, after = line[: marked.start], line[marked], line[marked.stop :]
+        middle = f'<tspan class="part">{as_text(middle)}</tspan>' if middle else ""
+        self._marks.append(
+            f'<text x="{_px(x)}" y="{_px(y)}" class="{f"code {style}".strip()}">'
+            f"{as_text(before)}{middle}{as_text(after)}</text>"
+        )
 
     def rect(
         self,

@@ -9,11 +9,11 @@ import numpy as np
 
 from sparse_lab.trace.values import Array
 from sparse_lab.views.blocks import CODE_FONT, NOTE_FONT, Block, beside, label, stack
-from sparse_lab.views.canvas import CELL_FONT, CELL_HEIGHT, CELL_WIDTH, Canvas, Look, Point
+from sparse_lab.views.canvas import CELL_FONT, CELL_HEIGHT, Canvas, Look, Point
 from sparse_lab.views.text import clip, number, text_width
 
 GAP = 4
-NARROWEST, WIDEST = 30, 132
+NARROWEST, USUAL, WIDEST = 30, 52, 132
 MOST_ROWS = 10
 HEADER = 16
 _SKIP = 18  # the room that a run of hidden entries takes
@@ -35,6 +35,7 @@ class Painter:
     """Decides how cells look. A cell is an array and a position in its flattened data."""
 
     digits = 3
+    usual: float = USUAL  # the width of a strip's cells, where there is room
 
     def ink(self, array: Array, cell: int) -> Ink:
         """Return the look of one cell."""
@@ -82,7 +83,11 @@ def _offsets(shown: Sequence[int], count: int, pitch: float) -> tuple[list[float
 
 
 def _fit(
-    count: int, room: float, wanted: Sequence[int], needed: Callable[[int], float]
+    count: int,
+    room: float,
+    wanted: Sequence[int],
+    needed: Callable[[int], float],
+    usual: float = USUAL,
 ) -> tuple[list[int], float]:
     """Choose the columns that fit in `room`, and a cell width. `needed` measures a column."""
     most = min(count, int(room // (NARROWEST + GAP)))
@@ -92,11 +97,12 @@ def _fit(
         least = min(WIDEST, max([NARROWEST, *(math.ceil(widths[c]) for c in shown)]))
         spare = room - _offsets(shown, count, least + GAP)[0][-1]
         if spare >= 0 or most <= 1:
-            return shown, max(least, min(CELL_WIDTH, least + spare // max(1, len(shown))))
+            return shown, max(least, min(usual, least + spare // max(1, len(shown))))
         most -= 1
 
 
-def _cell_width(text: str) -> float:
+def cell_width_for(text: str) -> float:
+    """Return the width of a cell that holds `text`."""
     return text_width(text, CELL_FONT) * 1.08 + 6  # the text may be bold
 
 
@@ -139,7 +145,9 @@ class Strips(Block):
         self.lines, self.painter, self.below, self.prefix = lines, painter, below, prefix
         self.gutter = gutter_for(line.name for line in lines) if gutter is None else gutter
         self.count = len(lines[0].array.data)
-        self.entries, self.cell_width = _fit(self.count, room - self.gutter, wanted, self._needed)
+        self.entries, self.cell_width = _fit(
+            self.count, room - self.gutter, wanted, self._needed, painter.usual
+        )
         titles = [text_width(f"{prefix}{entry}", NOTE_FONT) for entry in self.entries]
         titled = max([self.cell_width, *titles])
         if self.gutter + _offsets(self.entries, self.count, titled + GAP)[0][-1] <= room:
@@ -148,6 +156,7 @@ class Strips(Block):
             self.prefix = ""
         self._starts, self._skips = _offsets(self.entries, self.count, self.cell_width + GAP)
         self._origin = (0.0, 0.0)
+        self.indent = 0.0  # of the cells, while the names stay where they are
         self._body = len(lines) * (CELL_HEIGHT + GAP) - GAP
         width = self.gutter + (self._starts[-1] if self.count else 80)
         super().__init__(width, HEADER + self._body + 13 * below, self._draw)
@@ -155,7 +164,7 @@ class Strips(Block):
     def _needed(self, entry: int) -> float:
         cells = [self.painter.text(line.array, line.cell(entry)) for line in self.lines]
         index = text_width(_index(self.lines[0].array, entry), NOTE_FONT)
-        return max(index, *map(_cell_width, cells))
+        return max(index, *map(cell_width_for, cells))
 
     def cells(self, array: Array) -> list[int]:
         """Return the cells of `array` that are drawn."""
@@ -168,7 +177,7 @@ class Strips(Block):
         return middle, y - 1 if self.below else y + self._body + 1
 
     def _draw(self, canvas: Canvas, x: float, y: float) -> None:
-        x, top = self._origin = x + self.gutter, y + (0 if self.below else HEADER)
+        x, top = self._origin = x + self.gutter + self.indent, y + (0 if self.below else HEADER)
         index_y = top + self._body + 14 if self.below else top - 5
         for entry, start in zip(self.entries, self._starts, strict=False):
             index = self.prefix + _index(self.lines[0].array, entry)
@@ -178,7 +187,7 @@ class Strips(Block):
             y = top + row * (CELL_HEIGHT + GAP)
             name = clip(line.name, self.gutter - 12, CODE_FONT, mono=True)
             if name:
-                canvas.text(x - 10, y + 19, name, "code", "end")
+                canvas.text(x - self.indent - 10, y + 19, name, "code", "end")
             if not self.count:
                 canvas.text(x, y + 19, "no entries", "note")
             for skip in self._skips:
@@ -234,7 +243,7 @@ class Table(Block):
 
     def _needed(self, column: int) -> float:
         texts = [self.painter.text(self.array, self._cell(row, column)) for row in self.entries]
-        return max([text_width(self._heading(column), NOTE_FONT), *map(_cell_width, texts)])
+        return max([text_width(self._heading(column), NOTE_FONT), *map(cell_width_for, texts)])
 
     def cells(self, array: Array) -> list[int]:
         """Return the cells of `array` that are drawn."""

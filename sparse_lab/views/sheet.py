@@ -1,12 +1,13 @@
 """Draws any named value in the form that fits it, and keeps count of what was left out."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from sparse_lab.trace.values import Array, Group, Other, Scalar, Sparse, Value
 from sparse_lab.views.blocks import ROOM, Block, beside, flow, label, stack
 from sparse_lab.views.canvas import CELL_FONT, CELL_HEIGHT, Canvas
 from sparse_lab.views.grids import Ink, Line, Painter, Strips, Table, slices
-from sparse_lab.views.sparse_blocks import twice
+from sparse_lab.views.sparse_blocks import meaning, stored_lines, titled, two_sides
 from sparse_lab.views.summaries import left_out
 from sparse_lab.views.text import number, text_width
 
@@ -94,9 +95,9 @@ class Sheet:
     ) -> Block:
         """Draw any one value. `wanted` are the entries that must show if not all can."""
         if isinstance(value, Sparse):
-            block, stored = twice(name, value, self.painter, room, wanted)
-            self.note(f"{name}.values" if name else "Stored", value.values, stored)
-            return block
+            lines, means = stored_lines(value), titled(name, meaning(value, self.painter, room))
+            self.note(f"{name}.values" if name else "Stored", value.values)
+            return two_sides(means, lines, room, partial(self.strips, lines, wanted=wanted))
         if isinstance(value, Array) and value.data.ndim == 1:
             return self.strips([Line(name, value)], room, None if name else 0, wanted)
         if isinstance(value, Array) and value.data.ndim == 2:
@@ -109,9 +110,50 @@ class Sheet:
             return block
         return self.chip(name, value, room)
 
-    def values(self, items: Iterable[tuple[str, Value]], room: float = ROOM) -> Block:
-        """Draw several values, side by side as far as they fit."""
-        return flow([self.value(name, value, room) for name, value in flattened(items)], room)
+    def tables(
+        self,
+        items: Sequence[tuple[str, Array]],
+        room: float = ROOM,
+        wanted: Sequence[int] = (),
+        numbered: str = "left",
+    ) -> list[Table]:
+        """Draw arrays of one length for a row of tables, with the row numbers on one side."""
+        tables: dict[int, Table] = {}
+        outermost = 0 if numbered == "left" else len(items) - 1
+        for at in sorted(range(len(items)), key=lambda at: items[at][1].data.size):
+            name, array = items[at]
+            share = (room - sum(t.width + 14 for t in tables.values())) / (len(items) - len(tables))
+            side = numbered if at == outermost else ""
+            tables[at] = Table(name, array, self.painter, share, wanted, side)
+            self.note(name, array, tables[at])
+        return [tables[at] for at in range(len(items))]
+
+    def values(
+        self,
+        items: Iterable[tuple[str, Value]],
+        room: float = ROOM,
+        gutter: float | None = None,
+        wanted: Sequence[int] = (),
+    ) -> Block:
+        """Draw several values. Arrays of one length share their positions."""
+        by_length: dict[int, list[tuple[str, Array]]] = {}
+        large, small = [], []
+        for name, value in flattened(items):
+            if isinstance(value, Array) and value.data.ndim <= 2 and value.labels is None and name:
+                by_length.setdefault(len(value.data), []).append((name, value))
+            elif isinstance(value, Array | Sparse):
+                large.append(self.value(name, value, room, wanted))
+            else:
+                small.append(self.chip(name, value, room))
+        for group in by_length.values():
+            columns = sum(array.data[:1].size for _, array in group)
+            if all(array.data.ndim == 1 for _, array in group):
+                large.append(self.strips([Line(*item) for item in group], room, gutter, wanted))
+            elif 58 * columns + 30 * len(group) <= room:
+                large.append(beside(self.tables(group, room, wanted), 14))
+            else:
+                large += [self.value(*item, room, wanted) for item in group]
+        return stack([flow(large, room), flow(small, room)], 10)
 
     def chip(self, name: str, value: Value, room: float = ROOM, ink: Ink | None = None) -> Block:
         """Draw a scalar, or anything else that takes a few words, as one cell after its name."""

@@ -147,19 +147,7 @@ def side_by_side(named: Mapping[str, Any], differ: tuple[str, str] | None = None
         compared = [_pair(sheet, painter, *pair) for pair in pairs]
         compared += [] if paired else [sheet.values(side) for side in sides]
         caption += f": {counted(wrong, 'cell differs', 'cells differ')}" if wrong else ""
-    return _finish(sheet, stack([_aligned(sheet, flattened(others)), *compared], 16), caption)
-
-
-def _aligned(sheet: Sheet, items: list[tuple[str, Value]]) -> Block:
-    """Draw values, with the vectors that have one length under each other."""
-    by_length: dict[int, list[Line]] = {}
-    rest = []
-    for name, value in items:
-        if isinstance(value, Array) and value.data.ndim == 1 and value.labels is None:
-            by_length.setdefault(len(value.data), []).append(Line(name, value))
-        else:
-            rest.append(sheet.value(name, value))
-    return flow([*(sheet.strips(lines) for lines in by_length.values()), *rest])
+    return _finish(sheet, stack([sheet.values(others), *compared], 16), caption)
 
 
 def _differences(a: np.ndarray, b: np.ndarray) -> np.ndarray:

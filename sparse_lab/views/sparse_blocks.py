@@ -1,7 +1,7 @@
 """A sparse tensor, twice: what it means and what is stored."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +9,21 @@ import numpy as np
 from sparse_lab.trace.values import Array, Sparse
 from sparse_lab.views.blocks import Block, beside, label, space, stack
 from sparse_lab.views.canvas import Canvas
-from sparse_lab.views.grids import MOST_ROWS, Ink, Line, Painter, Strips, Table, slices
+from sparse_lab.views.grids import (
+    MOST_ROWS,
+    USUAL,
+    Ink,
+    Line,
+    Painter,
+    Strips,
+    Table,
+    gutter_for,
+    slices,
+)
 from sparse_lab.views.summaries import spy
 
 _MOST_CELLS = 160
+_LEFT_SIDE = 290  # room for four columns and their result
 
 
 def axis_names(rank: int) -> list[str]:
@@ -107,21 +118,25 @@ def _with_result(table: Table, painter: Painter, result: tuple[Array, int] | Non
     return Block(table.width + wider, table.height - 18 + (50 if axis == 1 else 0), draw)
 
 
-def titled(name: str, title: str, block: Block) -> Block:
-    """Put a variable's name and a few quiet words above a block."""
+def titled(name: str, block: Block) -> Block:
+    """Put a tensor's name above its grid."""
     words = [label(name, "code", 240)] if name else []
-    return stack([beside([*words, stack([space(height=1.5), label(title)])], 8), block])
+    return stack([beside([*words, stack([space(height=1.5), label("what it means")])], 8), block])
 
 
-def twice(
-    name: str, x: Sparse, painter: Painter, room: float, wanted: Sequence[int] = ()
-) -> tuple[Block, Strips]:
-    """Draw what `x` means beside what is stored, or above it where that needs the room."""
-    means = titled(name, "what it means", meaning(x, painter, room))
-    spare = room - means.width - 28
-    stored = Strips(stored_lines(x), painter, max(spare, 150), wanted=wanted)
-    if spare < 200 or (len(stored.entries) < stored.count <= 20):
-        stored = Strips(stored_lines(x), painter, room, wanted=wanted)
-        return stack([means, titled("", "what is stored", stored)], 6), stored
-    heading = beside([space(stored.gutter), label("what is stored")], 0)
-    return beside([means, stack([space(height=1.5), heading, stored])], 28), stored
+def two_sides(
+    means: Block, lines: Sequence[Line], room: float, stored: Callable[[float, float], Block]
+) -> Block:
+    """Put a grid beside what is stored, or above it where the entries need the room.
+
+    `stored` draws the `lines`, given its room and its gutter. It starts at the same place
+    whenever it can, so that it holds still from step to step.
+    """
+    gutter = max(74, gutter_for((line.name for line in lines), 160))
+    longest = max(len(line.array.data) for line in lines)
+    needed = gutter + (USUAL + 4) * min(longest, 12)
+    left = max(means.width + 16, min(_LEFT_SIDE, room - needed))
+    fits = left + gutter + 44 * (longest if longest <= 20 else 6) <= room
+    heading = beside([space(gutter), label("what is stored")], 0)
+    right = stack([space(height=1.5), heading, stored(room - left if fits else room, gutter)])
+    return beside([means, right], left - means.width) if fits else stack([means, right], 6)

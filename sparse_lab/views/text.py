@@ -57,10 +57,10 @@ def _float(value: float, digits: int) -> str:
     if not 1e-3 <= abs(value) < 1e5:
         mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
         return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
-    text = f"{value:.{max(1, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    decimals = min(digits + 1, digits - 1 - math.floor(math.log10(abs(value))))
+    text = f"{value:.{max(1, decimals)}f}"
     if math.isclose(float(text), value, rel_tol=10.0 ** -max(6, digits + 3)):
-        text = text.rstrip("0")
-        return text + "0" if text.endswith(".") else text
+        return text.rstrip("0") if not float(text).is_integer() else text
     return f"{value:.{digits - 1}f}" if abs(float(text)) == 1 else text
 
 

@@ -1,0 +1,56 @@
+"""Tells which function is being called: by what it is, never by what the source calls it."""
+
+import builtins
+import functools
+import math
+from types import BuiltinFunctionType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from sparse_lab.ops.frame import op
+
+_OP_CODE = op(lambda: None).__code__  # functools.wraps copies `is_op`, but not this
+
+
+def is_op(fn: Any) -> bool:
+    """Tell whether `fn` is an op or a recipe."""
+    return isinstance(fn, FunctionType) and fn.__code__ is _OP_CODE
+
+
+def in_library(fn: Any) -> bool:
+    """Tell whether `fn` is one of the ops or recipes, or a helper of theirs."""
+    module = getattr(fn, "__module__", None) or ""
+    return module.startswith(("sparse_lab.ops", "sparse_lab.recipes"))
+
+
+def identify(fn: Any) -> str:
+    """Return a function's family and name, or "" for a stranger.
+
+    Examples
+    --------
+    >>> [identify(f) for f in (np.add.at, np.exp, np.bincount, np.ones(1).cumsum, zip, identify)]
+    ['at.add', 'ufunc.exp', 'np.bincount', 'method.cumsum', 'builtins.zip', '']
+    """
+    if isinstance(fn, np.ufunc):
+        return f"ufunc.{fn.__name__}" if fn.signature is None and fn.nout == 1 else ""
+    if isinstance(fn, FunctionType) and in_library(fn):
+        return f"{'sl' if is_op(fn) else 'helper'}.{fn.__name__}"
+    if isinstance(fn, BuiltinFunctionType):
+        if isinstance(fn.__self__, np.ufunc) and fn.__name__ == "at":
+            return f"at.{fn.__self__.__name__}"
+        if type(fn.__self__) is np.ndarray:
+            return f"method.{fn.__name__}"
+    return _well_known().get(id(fn), "")
+
+
+@functools.cache
+def _well_known() -> dict[int, str]:
+    modules = {"np": np, "math": math, "builtins": builtins}
+    return {
+        id(member): f"{family}.{name}"
+        for family, module in modules.items()
+        for name, member in vars(module).items()
+        if getattr(member, "__name__", None) == name and callable(member)
+        if family != "builtins" or getattr(member, "__module__", None) == "builtins"
+    }

@@ -1,0 +1,96 @@
+"""Which operations work cell by cell, so that a caption may fill in one cell's numbers."""
+
+import ast
+from collections.abc import Sequence
+
+import numpy as np
+
+from sparse_lab.trace.steps import Formula, Named, Step
+from sparse_lab.trace.values import Array, Scalar, Value, same
+
+OPERATORS: dict[type, str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.And: "and",
+    ast.Or: "or",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.USub: "-",
+    ast.Invert: "~",
+    ast.Not: "not ",
+}
+_UNARY = "abs exp expm1 log log1p sqrt floor isnan isinf isfinite erfc"
+_FUNCTIONS = {
+    **{f"{family}.{name}": 1 for name in _UNARY.split() for family in ("xp", "math")},
+    "xp.maximum": 2,
+    "xp.minimum": 2,
+    "builtins.max": 2,
+    "builtins.min": 2,
+    "builtins.abs": 1,
+    "xp.where": 3,
+    "np.where": 3,
+    "np.clip": 3,
+    "sl.where": 3,
+    "sl.greater": 2,
+    "sl.safe_divide": 2,
+}
+
+
+def is_elementwise(callee: str, arguments: int) -> bool:
+    """Tell whether a function, called with this many arguments, works cell by cell."""
+    family, _, name = callee.partition(".")
+    if family == "ufunc":
+        return arguments == getattr(getattr(np, name, None), "nin", 1)
+    return _FUNCTIONS.get(callee) == arguments
+
+
+def cell_by_cell(operands: Sequence[Value], result: Value) -> bool:
+    """Tell whether the operands broadcast to the result. Lists and Series have other rules."""
+    if not all(isinstance(value, Array | Scalar) for value in [*operands, result]):
+        return False
+    arrays = [value for value in operands if isinstance(value, Array)]
+    if isinstance(result, Scalar):
+        return not arrays
+    if not isinstance(result, Array) or result.kind != "array" or not arrays:
+        return False
+    try:
+        shape = np.broadcast_shapes(*(array.data.shape for array in arrays))
+    except ValueError:
+        return False
+    return shape == result.data.shape and all(array.kind != "other" for array in arrays)
+
+
+def inlined(work: Sequence[Step], given: Sequence[Formula], result: Named) -> Formula | None:
+    """Return a helper's work as one formula of its arguments, if all of it is cell by cell."""
+    if not work or not all(step.kind == "map" and step.formula for step in work):
+        return None
+    made = [(formula.result.value, formula) for formula in given]
+
+    def expand(formula: Formula) -> Formula:
+        if formula.parts:
+            return Formula(formula.result, formula.operator, tuple(map(expand, formula.parts)))
+        value = formula.result.value
+        if isinstance(value, Scalar):
+            return Formula(Named("", value))
+        exact = [known for other, known in made if other is value]
+        return next(iter(exact or [f for other, f in made if same(other, value)]), formula)
+
+    for step in work:
+        assert step.formula
+        made.append((step.output.value, expand(step.formula)))
+    value, last = made[-1]
+    return Formula(result, last.operator, last.parts) if same(value, result.value) else None

@@ -1,0 +1,313 @@
+"""Turns the recorded statements of a run into the steps that are worth a picture."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from sparse_lab.trace import indexing, moves
+from sparse_lab.trace.expressions import Expressions
+from sparse_lab.trace.formulas import OPERATORS
+from sparse_lab.trace.recorder import Event, Run, is_check
+from sparse_lab.trace.steps import Named, Pick, Step
+from sparse_lab.trace.terms import Term, assigned_in, is_data, name_of
+from sparse_lab.trace.values import Array, Scalar, Sparse, Value, arrays_in, same
+
+_STEPS: WeakKeyDictionary[Run, list[Step]] = WeakKeyDictionary()
+_WORKERS: WeakKeyDictionary[Run, Run] = WeakKeyDictionary()
+
+
+def handed_to(run: Run) -> Run:
+    """Follow bodies that are nothing but a call to the function that does the work."""
+    if run.source and len(run.source.body) == 1 and isinstance(run.source.body[0], ast.Return):
+        call = run.source.body[0].value
+        inner = run.events[0].runs.get(call) if run.events and call else None
+        basic = inner and moves.is_known(inner.callee)
+        if inner and inner.source and not basic and _passes_only(call):
+            return handed_to(inner)
+    return run
+
+
+def worker_of(run: Run) -> Run:
+    """Return the run whose source the steps of `run` point into."""
+    steps_of(run)
+    return _WORKERS.get(run) or handed_to(run)
+
+
+def _passes_only(call: ast.AST | None) -> bool:
+    assert call
+    work = (ast.Call, ast.BinOp, ast.Subscript, ast.Compare)
+    return not any(isinstance(node, work) and node is not call for node in ast.walk(call))
+
+
+def steps_of(run: Run) -> list[Step]:
+    """Return the steps of a run, from its arguments to its result or its error.
+
+    Examples
+    --------
+    >>> import sparse_lab as sl
+    >>> from sparse_lab.trace.recorder import record
+    >>> run, _, _ = record(sl.segment_sum, ([1, 2, 3], [0, 1, 0]), {})
+    >>> [step.kind for step in steps_of(run)]
+    ['start', 'reduce', 'return']
+    """
+    if run not in _STEPS:
+        arguments = tuple(Named(name, value) for name, value in run.arguments.items())
+        start = Step("start", tuple(given for given in arguments if is_data(given.value)))
+        steps = _Reader(handed_to(run), start).read()
+        work = [step for step in steps[1:] if step.kind != "return"]
+        if run.library and run.result and len(work) == 1 and work[0].kind == "call":
+            helper = work[0].runs[0]
+            if helper.callee.startswith("helper."):  # after the checks, it does all the work
+                inner = [step for step in steps_of(helper)[1:] if step.kind != "return"]
+                _WORKERS[run] = worker_of(helper)
+                end = Step("return", start.inputs, (Named("result", run.result),))
+                steps = [start, *inner, end]
+        if run.error and steps[-1].kind != "error":
+            steps.append(Step("error", start.inputs, remark=run.error))
+        elif run.result is not None and len(steps) == 1:
+            steps.append(Step("return", start.inputs, (Named("result", run.result),)))
+        _STEPS[run] = steps
+    return _STEPS[run]
+
+
+class _Reader:
+    def __init__(self, run: Run, start: Step) -> None:
+        self.run, self.steps = run, [start]
+        self.known: dict[int, tuple[Named, ...]] = {}
+        self.origins: dict[str, Term] = {}  # variables that hold a cell or a row of an array
+        self.loops: dict[ast.stmt, Event] = {}
+        self.checking = self._checking_lines() if run.library else set()
+
+    def _checking_lines(self) -> set[ast.stmt]:
+        """Find the library's lines that only check, or only prepare a check."""
+        events = self.run.events
+        lines: set[ast.stmt] = {
+            event.node
+            for event in events
+            if isinstance(event.node, ast.Expr)
+            and is_check(event.callees.get(event.node.value, ""))
+        }
+        needed: set[str] = set()
+        for event in reversed(events):
+            node = event.node
+            unused = isinstance(node, ast.Assign) and not needed & set(assigned_in(node))
+            if node in lines or (unused and not event.round and not self.run.error):
+                lines.add(node)
+            else:
+                needed |= {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+        closures = self.run.source and self.run.source.code.co_cellvars
+        return {node for node in lines if not set(assigned_in(node)) & set(closures or ())}
+
+    def read(self) -> list[Step]:
+        for event in self.run.events:
+            self.event = event
+            self.parts = Expressions(event, self.run.library, self.origins, self.tell, steps_of)
+            if event.kind == "raised":
+                self._raised()
+            elif event.kind == "left out":
+                self._left_out()
+            elif isinstance(event.node, ast.For):
+                self._loop(event.node)
+            elif event.node not in self.checking:
+                self._statement(event.node)
+        if all(event.round <= 1 for event in self.run.events):  # as good as no loop
+            return [replace(step, round=0) for step in self.steps]
+        return self.steps
+
+    def tell(self, step: Step) -> None:
+        event = self.event
+        self.steps.append(replace(step, statement=event.node, round=event.round, known=self.known))
+
+    def _note(self, results: Sequence[Named]) -> None:
+        """Remember a line's results, to be written next to it from now on."""
+        shown = tuple(result for result in results if is_data(result.value))
+        if self.run.library and self.steps[-1].statement is not self.event.node:
+            shown = tuple(x for x in shown if type(getattr(x.value, "value", None)) is int)
+        self.known = {**self.known, self.event.node.lineno: shown}
+
+    def _statement(self, node: ast.stmt) -> None:
+        if isinstance(node, ast.If | ast.While):
+            self._test(node.test)
+        elif isinstance(node, ast.Return) and node.value:
+            self._return(node.value)
+        elif isinstance(node, ast.Expr):
+            self._effect(node.value)
+        elif isinstance(node, ast.AugAssign):
+            self._augmented(node)
+        elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            self._note(self._assign(target, self.parts.term(node.value)))
+
+    def _result(self, term: Term, outputs: Sequence[Named]) -> None:
+        """Tell the step that gives variables their values."""
+        step = term.draft or Step("values", self.parts.inputs(term.parts))
+        step = replace(step, outputs=tuple(outputs), part=None)
+        if self.run.library and not (term.draft and _is_news(step, self.steps[0].inputs)):
+            return
+        if any(is_data(output.value) for output in outputs):
+            self.tell(replace(step, outputs=tuple(x for x in outputs if is_data(x.value))))
+
+    def _assign(self, target: ast.expr, term: Term) -> list[Named]:
+        if isinstance(target, ast.Subscript):
+            return self._store(target, term, "=")
+        elements = getattr(target, "elts", [])
+        if elements and len(elements) == len(term.parts):
+            pairs = zip(elements, term.parts, strict=True)
+            return [named for pair in pairs for named in self._assign(*pair)]
+        outputs = [Named(name_of(target), term.value)]
+        if elements:
+            variables = self.event.variables
+            outputs = [
+                Named(n, variables[n]) for n in assigned_in(target) if n in variables and n != "_"
+            ]
+            if term.draft and term.draft.kind not in ("call", "check"):
+                term = replace(term, draft=Step("values", term.draft.inputs, how=term.draft.how))
+        else:
+            self.origins[outputs[0].name] = term
+        self._result(term, outputs)
+        return outputs
+
+    def _augmented(self, node: ast.AugAssign) -> None:
+        term, operator = self.parts.term(node.value), OPERATORS.get(type(node.op), "@")
+        if isinstance(node.target, ast.Subscript):
+            self._note(self._store(node.target, term, operator + "="))
+            return
+        name = name_of(node.target)
+        if name not in self.event.variables:  # a global or an attribute: its value is not seen
+            self.tell(Step("values", self.parts.inputs([term])))
+            return
+        old = Term(Named(name, self.event.values[node.target]))
+        new = Named(name, self.event.variables[name])
+        computed = operator != "@" and self.parts.apply(operator, [old, term], new, None)
+        self._result(computed or Term(new, Step("values", self.parts.inputs([old, term]))), [new])
+        self.origins.pop(name, None)
+        self._note([new])
+
+    def _store(self, target: ast.Subscript, term: Term, how: str) -> list[Named]:
+        node, (key, terms) = target.value, self.parts.key(target.slice)
+        while isinstance(node, ast.Subscript) and indexing.names_one_place(key):  # m[i][j] = ...
+            outer, more = self.parts.key(node.slice)
+            if not isinstance(outer, int | np.integer):
+                break
+            node, key, terms = node.value, (outer, *indexing.parts_of(key)), more + terms
+        before = self.event.values.get(node)
+        if before is None or self.run.library and node not in self.event.changed:
+            return []
+        after = Named(name_of(node), self.event.changed.get(node, before))
+        cells = indexing.one_place(after.value, key)
+        via = sum((part.picks + part.via for part in terms), term.via)
+        plain = isinstance(term.value, Array | Scalar)
+        if cells is not None and plain and isinstance(before, Array):
+            formula = term.formula
+            if not formula.parts:
+                self.parts.use(term)
+            inputs = [*formula.leaves(), *(part.named for part in terms)]
+            step = Step("update", tuple(x for x in inputs if x.name), (after,), how, before=before)
+            self.tell(replace(step, formula=formula, picks=term.picks, via=via, written=cells))
+        else:
+            source, ids = self.parts.use(term), self.parts.ids(terms)
+            move = indexing.write(before, key, ids, source, after, how)
+            self.tell(move or Step("values", tuple(x for x in (*ids, source) if x.name), (after,)))
+        return [after]
+
+    def _effect(self, node: ast.expr) -> None:
+        term = self.parts.term(node)
+        changed = {name_of(part): value for part, value in self.event.changed.items()}  # type: ignore[arg-type]
+        outputs = [Named(name, value) for name, value in changed.items()]
+        if term.draft and term.draft.kind == "reduce" and term.draft.before:
+            self.tell(replace(term.draft, part=None))
+        elif term.draft and (outputs or term.draft.runs):
+            kind = term.draft.kind if term.draft.runs and not term.draft.routes else "values"
+            inputs = tuple(
+                Named(f"{x.name} before", x.value) if x.name in changed else x
+                for x in term.draft.inputs
+            )
+            self.tell(Step(kind, inputs, tuple(outputs), term.draft.how, runs=term.draft.runs))
+        self._note(outputs)
+
+    def _test(self, node: ast.expr) -> None:
+        for part in ast.walk(node):
+            if isinstance(part, ast.NamedExpr) and arrays_in(self.event.values.get(part)):
+                self._note(self._assign(part.target, self.parts.term(part.value)))
+                return
+        if self.run.library:
+            return
+        term = self.parts.term(node)
+        step = term.draft or Step("read", picks=term.picks, via=term.via)
+        if isinstance(term.value, Scalar) and (
+            step.picks or step.via or isinstance(self.event.node, ast.If)
+        ):
+            formula = step.formula if step.kind == "read" else None
+            self.tell(replace(step, kind="test", outputs=(term.named,), formula=formula, part=None))
+
+    def _return(self, node: ast.expr) -> None:
+        term = self.parts.term(node)
+        draft, result = term.draft, Named("result", term.value)
+        for part in term.parts:
+            self.parts.use(part)
+        if draft and (draft.kind == "read" or not term.minor):
+            self.tell(replace(draft, outputs=(result,), part=None))
+        else:
+            self.tell(Step("return", self.steps[0].inputs, (result,)))
+
+    def _loop(self, node: ast.For) -> None:
+        if self.event.kind == "ran":
+            self.loops[node] = self.event
+            return
+        variables = self.event.variables
+        self._note([Named(name, value) for name, value in variables.items()])
+        for name in variables:
+            self.origins.pop(name, None)
+        for name, source in _walked(node.target, node.iter, self.loops[node]):
+            cells = indexing.one_place(source.value, self.event.round - 1)
+            if cells is not None and name in variables:
+                pick = Pick(source, cells)
+                self.origins[name] = Term(Named(name, variables[name]), picks=(pick,))
+
+    def _left_out(self) -> None:
+        body = self.event.node.body  # type: ignore[attr-defined]
+        stored = {name for line in body for name in assigned_in(line)}
+        changed = {name_of(n) for event in self.run.events for n in event.changed}  # type: ignore[arg-type]
+        variables = [Named(n, v) for n, v in self.event.variables.items() if is_data(v)]
+        outputs = [x for x in variables if x.name in stored | changed] or variables
+        self.tell(Step("left out", (), tuple(outputs), count=self.event.count))
+        self.known = {}
+
+    def _raised(self) -> None:
+        variables = self.event.variables.items()
+        inputs = tuple(Named(name, value) for name, value in variables if is_data(value))
+        runs = tuple(run for run in self.event.runs.values() if run.error and run.source)
+        self.tell(Step("error", inputs, remark=self.run.error, runs=runs))
+
+
+def _walked(target: ast.expr, iterable: ast.expr, event: Event) -> Iterator[tuple[str, Named]]:
+    """Yield each loop variable that goes through an array, with that array."""
+    value: Value | None = event.values.get(iterable)
+    callee, elements = event.callees.get(iterable), getattr(target, "elts", [])
+    arguments = getattr(iterable, "args", [])
+    if callee == "builtins.zip" and len(elements) == len(arguments):
+        for element, argument in zip(elements, arguments, strict=True):
+            yield from _walked(element, argument, event)
+    elif callee == "builtins.enumerate" and len(elements) == 2 and arguments:
+        yield from _walked(elements[1], arguments[0], event)
+    elif isinstance(target, ast.Name) and isinstance(value, Array):
+        walked = value if value.kind != "other" or value.data.ndim > 1 else Array(value.data)
+        if value.labels is None and callee != "builtins.range":
+            yield target.id, Named(name_of(iterable), walked)
+
+
+def _is_news(step: Step, arguments: Sequence[Named]) -> bool:
+    """Tell whether a line of the library does more than keep books."""
+    made = [a for x in step.outputs for a in arrays_in(x.value) if a.kind == "array"]
+    if step.kind in ("check", "values"):
+        old = [array for named in (*step.inputs, *arguments) for array in arrays_in(named.value)]
+        packs = any(isinstance(x.value, Sparse) for x in step.outputs) and step.kind == "values"
+        made = [array for array in made if packs or not any(same(array, o) for o in old)]
+    floats = any(
+        isinstance(getattr(x.value, "value", 0), float | np.floating) for x in step.outputs
+    )
+    large = any(getattr(x.value, "is_data", False) for x in step.outputs)
+    return bool(made or large or (floats and step.inputs and step.kind != "check"))

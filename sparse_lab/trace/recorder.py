@@ -1,0 +1,269 @@
+"""Runs a function, and records the values that each of its statements saw and made."""
+
+import ast
+import functools
+import inspect
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import CellType, FunctionType, MethodType
+from typing import Any
+
+from sparse_lab.backends.base import Backend
+from sparse_lab.ops.frame import op
+from sparse_lab.trace.callees import identify, in_library, is_op
+from sparse_lab.trace.rewrite import rewrite
+from sparse_lab.trace.source import RECORDER, Source, source_of
+from sparse_lab.trace.values import Array, Group, Snapshots, Value
+
+# Past these limits the function goes on unrecorded, at nearly its own speed.
+MOST_ROUNDS = 32  # of one loop
+MOST_EVENTS = 120  # in one call, before its loops go quiet
+MOST_CALLS = 200
+MOST_DEPTH = 6
+MOST_WORK = 250_000_000  # see Snapshots.work
+
+
+@dataclass(eq=False)
+class Event:
+    """One statement that ran. For an `if`, a `while` or a `for`, its first line."""
+
+    node: ast.stmt
+    round: int = 0  # of the innermost loop, from 1
+    values: dict[ast.AST, Value] = field(default_factory=dict)  # of each expression
+    changed: dict[ast.AST, Value] = field(default_factory=dict)  # in place, by the statement
+    variables: dict[str, Value] = field(default_factory=dict)  # that it names, afterwards
+    callees: dict[ast.AST, str] = field(default_factory=dict)
+    runs: dict[ast.AST, "Run"] = field(default_factory=dict)
+    kind: str = "ran"  # or "round": a loop began one; "left out": it ran on; "raised"
+    count: int = 0  # of rounds that were left out
+
+
+@dataclass(eq=False)
+class Run:
+    """One call of a function."""
+
+    name: str
+    source: Source | None = None
+    library: bool = False
+    callee: str = ""
+    summary: str = ""  # the first paragraph of its docstring
+    arguments: dict[str, Value] = field(default_factory=dict)  # those given, by parameter
+    events: list[Event] = field(default_factory=list)
+    result: Value | None = None
+    error: str = ""
+
+
+Tap = Callable[[Run, Event, ast.AST, Any], Any]
+
+
+def record(
+    fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], tap: Tap | None = None
+) -> tuple[Run, Any, Exception | None]:
+    """Call `fn`, and return what happened, what it returned and what it raised.
+
+    A `tap` is given the value of each expression, and the program goes on with what it returns.
+
+    Examples
+    --------
+    >>> import numpy as np, sparse_lab as sl
+    >>> run, result, error = record(sl.gather, (np.array([5, 7]), [1, 1]), {})
+    >>> run.name, list(run.arguments), result, error
+    ('gather', ['values', 'ids'], array([7, 7]), None)
+    """
+    while isinstance(fn, functools.partial):
+        args, kwargs = (*fn.args, *args), {**fn.keywords, **kwargs}
+        fn = fn.func
+    run, call = _Tracer(fn, tap).watch(fn, depth=0)
+    try:
+        return run, call(*args, **kwargs), None
+    except Exception as error:
+        return run, None, error
+
+
+def _function(fn: Any) -> FunctionType | None:
+    """Return the Python function whose body runs when `fn` is called."""
+    inner = fn.__wrapped__ if is_op(fn) else fn.__func__ if isinstance(fn, MethodType) else fn
+    return inner if isinstance(inner, FunctionType) else None
+
+
+class _Tracer:
+    """What all the calls under one `record` share."""
+
+    def __init__(self, root: Any, tap: Tap | None) -> None:
+        self.tap = tap
+        self.snapshots = Snapshots()
+        self.calls = 0
+        self._modules = {"__main__", getattr(_function(root), "__module__", "__main__")}
+
+    def opens(self, fn: Any, depth: int) -> bool:
+        """Tell whether to look inside a call: the library's and the learner's own, for a while."""
+        body = _function(fn)
+        if body is None or depth > MOST_DEPTH or self.calls > MOST_CALLS:
+            return False
+        if self.snapshots.work > MOST_WORK:
+            return False
+        return not is_check(identify(fn)) and (in_library(body) or body.__module__ in self._modules)
+
+    def watch(self, fn: Any, depth: int) -> tuple[Run, Callable[..., Any]]:
+        """Return an empty run, and a stand-in for `fn` that fills it."""
+        self.calls += 1
+        body = _function(fn)
+        name = getattr(fn, "__name__", type(fn).__name__).strip("<>")
+        run = Run(name, source_of(body) if body else None, in_library(fn), identify(fn))
+        run.summary = " ".join(str(body and fn.__doc__ or "").strip().split("\n\n")[0].split())
+        target, recorder = fn, None
+        if body and run.source:
+            recorder = _Recorder(self, run, run.source, depth)
+            target = recorder.function_like(body)
+            if isinstance(fn, MethodType):
+                target = MethodType(target, fn.__self__)
+            elif is_op(fn):
+                target = op(target)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            named = _by_parameter(fn, args, kwargs)
+            run.arguments = {name: self.snapshots.take(x) for name, x in named.items()}
+            try:
+                result = target(*args, **kwargs)
+            except Exception as error:
+                run.error = f"{type(error).__name__}: {error}".removesuffix(": ")
+                if recorder:
+                    recorder.raised(error)
+                raise
+            run.result = self.snapshots.take(result)
+            return result
+
+        return run, call
+
+
+def is_check(callee: str) -> bool:
+    """Tell whether a function only checks and tidies its arguments."""
+    return callee.startswith(("helper.check_", "helper._check_")) or callee == "xp.require"
+
+
+def _by_parameter(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    try:
+        bound = inspect.signature(fn).bind(*args, **kwargs)
+    except (TypeError, ValueError):  # the call itself will say what is wrong
+        return {**{f"argument {n}": x for n, x in enumerate(args, 1)}, **kwargs}
+    gathers = inspect.Parameter.VAR_KEYWORD
+    given = bound.arguments.items()
+    return {n: x for n, x in given if bound.signature.parameters[n].kind is not gathers} | kwargs
+
+
+@dataclass
+class _Loop:
+    node: ast.stmt
+    rounds: int = 0
+    recorded: int | None = None  # how many rounds were, if this loop switched the recorder off
+
+
+class _Recorder:
+    """What rewritten code reports to. Its methods return what they are given."""
+
+    locals = locals  # under a name that the function cannot shadow
+
+    def __init__(self, tracer: _Tracer, run: Run, source: Source, depth: int) -> None:
+        self.on = True
+        self._tracer, self._run, self._depth = tracer, run, depth
+        self._take = tracer.snapshots.take
+        self._code, self._nodes = rewrite(source)
+        self._event = Event(source.tree)
+        self._objects: dict[ast.AST, Any] = {}
+        self._loops: list[_Loop] = []
+
+    def function_like(self, fn: FunctionType) -> Any:
+        """Return the rewritten function, with the globals, closure and defaults of `fn`."""
+        cells = dict(zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True))
+        cells[RECORDER] = CellType(self)
+        closure = tuple(cells[name] for name in self._code.co_freevars)
+        new = FunctionType(self._code, fn.__globals__, fn.__name__, fn.__defaults__, closure)
+        new.__kwdefaults__ = fn.__kwdefaults__
+        return new
+
+    def begin(self, number: int) -> bool:
+        self._event = Event(self._nodes[number], self._round())  # type: ignore[arg-type]
+        self._objects = {}
+        return True
+
+    def see(self, number: int, x: Any) -> Any:
+        node = self._nodes[number]
+        self._objects[node] = x
+        self._event.values[node] = self._take(x)
+        return self._tracer.tap(self._run, self._event, node, x) if self._tracer.tap else x
+
+    def callee(self, number: int, fn: Any) -> Any:
+        node: Any = self._nodes[number]
+        on_backend = isinstance(self._objects.get(getattr(node.func, "value", node)), Backend)
+        self._event.callees[node] = f"xp.{node.func.attr}" if on_backend else identify(fn)
+        if self._tracer.opens(fn, self._depth + 1):
+            self._event.runs[node], fn = self._tracer.watch(fn, self._depth + 1)
+        return fn
+
+    def ended(self, x: Any) -> Any:
+        self.end({})
+        return x
+
+    def end(self, variables: Mapping[str, Any]) -> None:
+        event = self._event
+        for node, x in self._objects.items() if not self._run.library else ():
+            before = event.values[node]
+            named = isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
+            if named and isinstance(before, Array | Group):
+                after = self._take(x)
+                if after is not before and isinstance(after, Array):
+                    event.changed[node] = after
+        self._objects = {}
+        self._add(event, event.node, variables)
+
+    def _add(self, event: Event, naming: ast.AST, variables: Mapping[str, Any]) -> None:
+        nodes = ast.walk(naming) if variables else ()
+        names = dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name))
+        event.variables = {name: self._take(variables[name]) for name in names if name in variables}
+        self._run.events.append(event)
+
+    def _round(self) -> int:
+        return self._loops[-1].rounds if self._loops else 0
+
+    def enter(self, number: int) -> None:
+        self._loops.append(_Loop(self._nodes[number]))  # type: ignore[arg-type]
+
+    def again(self) -> bool:
+        loop = self._loops[-1]
+        loop.rounds += 1
+        if self.on:
+            heavy = self._tracer.snapshots.work > MOST_WORK and loop.rounds > 1
+            if heavy or loop.rounds > MOST_ROUNDS or len(self._run.events) > MOST_EVENTS:
+                self.on, loop.recorded = False, loop.rounds - 1
+        return self.on
+
+    def round(self, variables: Mapping[str, Any]) -> None:
+        node = self._loops[-1].node
+        if isinstance(node, ast.For):
+            self._add(Event(node, self._round(), kind="round"), node.target, variables)
+
+    def leave(self, variables: Mapping[str, Any]) -> None:
+        loop = self._loops.pop()
+        if loop.recorded is not None:
+            self.on = True
+            event = Event(
+                loop.node, loop.rounds, kind="left out", count=loop.rounds - loop.recorded
+            )
+            self._add(event, loop.node, variables)
+
+    def raised(self, error: Exception) -> None:
+        """Record the statement that raised, with what it had computed until then."""
+        frames = [
+            (f, n) for f, n in traceback.walk_tb(error.__traceback__) if f.f_code is self._code
+        ]
+        if not frames or not self._run.source:
+            return
+        frame, line = frames[0]
+        statements = [n for n in ast.walk(self._run.source.tree) if isinstance(n, ast.stmt)]
+        around = [n for n in statements[1:] if n.lineno <= line <= (n.end_lineno or 0)]
+        node = around[-1] if around else statements[-1]
+        finished = any(self._event is event for event in self._run.events)
+        event = self._event if self._event.node is node and not finished else Event(node)
+        event.kind = "raised"
+        self._add(event, getattr(node, "test", getattr(node, "iter", node)), frame.f_locals)

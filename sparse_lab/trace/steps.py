@@ -1,0 +1,153 @@
+"""A step: what one line, or one part of a line, did with which values."""
+
+import ast
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from sparse_lab.trace.recorder import Run
+from sparse_lab.trace.values import Array, Scalar, Value
+
+Kind = Literal[
+    "start",  # the arguments
+    "return",
+    "error",
+    "left out",  # a loop ran on, unrecorded
+    "values",  # not understood: inputs and outputs, and no claim about what went where
+    "call",  # of a function that can be opened
+    "check",  # the library tidied its arguments
+    "map",  # cell by cell, by `formula`
+    "read",  # a scalar or a row, made of `picks`
+    "test",  # the condition of an `if` or a `while`
+    "update",  # one cell or one row is written
+    "gather",  # by ids
+    "select",  # by a mask, a slice or a list of positions: the entries stay what they were
+    "reduce",
+    "write",  # by ids, and the last write wins
+    "normalise",  # within segments
+    "sort",
+    "nonzero",
+    "cumsum",
+    "ravel",
+    "unravel",
+    "reshape",
+    "concatenate",
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Named:
+    """A value under its variable's name or, for part of a line, under that part's text."""
+
+    name: str
+    value: Value
+
+    @property
+    def array(self) -> Array:
+        """The value, which must be an array."""
+        assert isinstance(self.value, Array)
+        return self.value
+
+    @property
+    def data(self) -> np.ndarray:
+        """The numbers of an array or a scalar."""
+        return np.asarray(self.value.value) if isinstance(self.value, Scalar) else self.array.data
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """An operator applied cell by cell, and its value. With no `parts`, just a value."""
+
+    result: Named
+    operator: str = ""
+    parts: tuple["Formula", ...] = ()
+
+    def leaves(self) -> Iterator[Named]:
+        """Yield the values that go in, from left to right."""
+        if not self.parts:
+            yield self.result
+        for part in self.parts:
+            yield from part.leaves()
+
+
+@dataclass(frozen=True, eq=False)
+class Pick:
+    """Some cells of an array, as positions in its flattened data."""
+
+    source: Named
+    cells: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Routes:
+    """Unit ``origins[k]`` of the source goes to unit ``targets[k]`` of the step's output.
+
+    A unit is `width` cells in a row of the flattened data: one number, or one whole row.
+    """
+
+    source: Named
+    origins: np.ndarray
+    targets: np.ndarray
+    width: int = 1
+    amounts: np.ndarray | None = None  # what each route carries, if not the source's own cell
+    _arrivals: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def source_width(self) -> int:
+        """The cells in a unit of the source."""
+        return self.width if self.amounts is None else 1
+
+    def into(self, target: int) -> np.ndarray:
+        """Return the numbers of the routes that end at one unit, in order."""
+        if target not in self._arrivals:
+            self._arrivals[target] = np.flatnonzero(self.targets == target)
+        return self._arrivals[target]
+
+    def carried(self, routes: np.ndarray) -> np.ndarray:
+        """Return the values on some routes, with a row for each route."""
+        if self.amounts is not None:
+            return self.amounts[routes]
+        return self.source.data.reshape(-1, self.width)[self.origins[routes]]
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """How many routes end at each unit, up to the last one that is reached."""
+        return np.bincount(self.targets)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One thing that happened. Which of the later fields are set depends on `kind`."""
+
+    kind: Kind
+    inputs: tuple[Named, ...] = ()
+    outputs: tuple[Named, ...] = ()
+    how: str = ""  # the reduction, the operator, or the name of the function
+    ids: tuple[Named, ...] = ()  # what steered the move
+    routes: tuple[Routes, ...] = ()
+    formula: Formula | None = None
+    before: Array | None = None  # the output, before it was changed in place
+    picks: tuple[Pick, ...] = ()  # cells whose values went in
+    via: tuple[Pick, ...] = ()  # cells that served as indices
+    written: tuple[int, ...] = ()  # cells of the output
+    runs: tuple[Run, ...] = ()  # the calls that can be opened
+    remark: str = ""
+    count: int = 0  # of rounds that were left out
+    statement: ast.stmt | None = None
+    part: ast.expr | None = None  # of the statement, if the step is about less than all of it
+    round: int = 0
+    known: dict[int, tuple[Named, ...]] = field(default_factory=dict)  # earlier lines' results
+
+    @property
+    def output(self) -> Named:
+        """The first output. A move has just one."""
+        return self.outputs[0]
+
+
+def row_width(array: Array, leading: int = 1) -> int:
+    """Return how many cells each entry of the `leading` axes holds."""
+    return math.prod(array.data.shape[leading:])

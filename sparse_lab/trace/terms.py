@@ -1,0 +1,60 @@
+"""An expression that has been read, and what to call it in a picture."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from sparse_lab.trace.steps import Formula, Named, Pick, Step
+from sparse_lab.trace.values import Group, Other, Value
+
+LONGEST_NAME = 24
+
+
+@dataclass(frozen=True)
+class Term:
+    """An expression with its value. `draft` is the step that made it, if not yet told."""
+
+    named: Named
+    draft: Step | None = None
+    minor: bool = False  # the draft is told only if a variable gets its value
+    picks: tuple[Pick, ...] = ()
+    via: tuple[Pick, ...] = ()
+    parts: tuple["Term", ...] = ()  # of a tuple or a list that is written out
+
+    @property
+    def value(self) -> Value:
+        """What the expression came to."""
+        return self.named.value
+
+    @property
+    def formula(self) -> Formula:
+        """How the value comes about, as far as that is cell by cell and not yet told."""
+        computed = self.draft and self.draft.kind in ("map", "read") and self.draft.formula
+        return computed or Formula(self.named)
+
+
+def name_of(node: ast.expr) -> str:
+    """Return a short name for part of a line.
+
+    Examples
+    --------
+    >>> name_of(ast.parse("xp.exp(shift(xp, v))", mode="eval").body)
+    'exp(shift(v))'
+    """
+    text = re.sub(r"\b(xp|np|sl)\.|\bxp, ", "", ast.unparse(node))
+    if len(text) > LONGEST_NAME and isinstance(node, ast.Call):
+        return f"{name_of(node.func)}(…)"
+    return text
+
+
+def is_data(value: Value) -> bool:
+    """Tell whether a value is worth drawing, as a module or a function is not."""
+    if isinstance(value, Group):
+        return any(map(is_data, value.parts.values()))
+    return value.is_data if isinstance(value, Other) else True
+
+
+def assigned_in(node: ast.AST) -> list[str]:
+    """Return the variables that a statement, or a target, assigns to."""
+    names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
