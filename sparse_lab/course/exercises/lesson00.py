@@ -10,9 +10,19 @@ def receipts(rng, size):
 
 
 def leaves_out_n(amounts, payer, n):
-    """The last friend paid nothing and has vanished. Pass `n` to `sl.segment_sum`, so that it
+    """Whoever comes after the last payer has vanished. Pass `n` to `sl.segment_sum`, so that it
     knows how many friends there are."""
     return sl.segment_sum(amounts, payer) - amounts.sum() / n
+
+
+def always_four_friends(amounts, payer, n):
+    """That works for four friends only. Call `sl.segment_sum` with `n` in place of the 4."""
+    return sl.segment_sum(amounts, payer, 4) - amounts.sum() / n
+
+
+def always_twenty(amounts, payer, n):
+    """A fair share was 20 on this trip only. Work it out from `amounts` and `n`."""
+    return sl.segment_sum(amounts, payer, n) - 20
 
 
 def shares_by_receipt(amounts, payer, n):
@@ -43,7 +53,15 @@ def rounds_the_share(amounts, payer, n):
         ([4, 1, 2], [1, 0, 1], 2),
     ],
     random=receipts,
-    mistakes=[leaves_out_n, shares_by_receipt, takes_nothing_off, signs_swapped, rounds_the_share],
+    mistakes=[
+        leaves_out_n,
+        always_four_friends,
+        always_twenty,
+        shares_by_receipt,
+        takes_nothing_off,
+        signs_swapped,
+        rounds_the_share,
+    ],
     hints=[
         "What each friend paid is the segment sum from above, with `n` in place of 4.",
         "`paid` is `sl.segment_sum(amounts, payer, n)`. The whole bill is `amounts.sum()`, and `n` "

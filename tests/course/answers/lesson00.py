@@ -24,3 +24,14 @@ def _(amounts, payer, n):
 def _(amounts, payer, n):
     paid = sl.segment_sum(amounts, payer, n)
     return paid.mean() - paid
+
+
+@wrong("settle_up", says="four friends only")
+def _(amounts, payer, n):
+    paid = sl.segment_sum(amounts, payer, 4)
+    return paid - paid.sum() / n
+
+
+@wrong("settle_up", says="on this trip only")
+def _(amounts, payer, n):
+    return sl.segment_sum(amounts, payer, n) - 80 / 4

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+
+import sparse_lab as sl
+from tests.course.answers import right, wrong
+
+
+@right("sum_by_id")
+def _(values, ids, n):
+    return [sum(values[ids == segment]) for segment in range(n)]
+
+
+@wrong("sum_by_id", says="overwrite each other")
+def _(values, ids, n):
+    totals = np.zeros(n)
+    totals[ids] += values
+    return totals
+
+
+@wrong("sum_by_id", says="moved out of place")
+def _(values, ids, n):
+    return [sum(values[ids == segment]) for segment in sorted(set(ids))]
+
+
+@wrong("sum_by_id", says="does the job for you")
+def _(values, ids, n):
+    return sl.segment_sum(values, ids, n)
+
+
+@right("mean_by_id")
+def _(values, ids, n):
+    return [values[ids == segment].mean() if segment in ids else 0 for segment in range(n)]
+
+
+@wrong("mean_by_id", says="0 / 0 is NaN")
+def _(values, ids, n):
+    return np.bincount(ids, values, n) / np.bincount(ids, minlength=n)
+
+
+@wrong("mean_by_id", says="Change only the counts of 0")
+def _(values, ids, n):
+    return sl.segment_sum(values, ids, n) / (1 + sl.segment_count(ids, n))
+
+
+@right("share_of_group")
+def _(values, keys):
+    return values / pd.Series(values).groupby(keys).transform("sum").to_numpy()
+
+
+@wrong("share_of_group", says="grand total")
+def _(values, keys):
+    return values / sum(values)
+
+
+@wrong("share_of_group", says="Gather the totals")
+def _(values, keys):
+    names, ids = sl.unique(keys)
+    return values / sl.segment_sum(values, ids, len(names))
+
+
+@right("sum_by_offsets")
+def _(values, offsets):
+    return np.diff(np.append(0, values.cumsum())[offsets])
+
+
+@wrong("sum_by_offsets", says="mishandles empty segments")
+def _(values, offsets):
+    return np.add.reduceat(values, offsets[:-1])
+
+
+@wrong("sum_by_offsets", says="at the end have vanished")
+def _(values, offsets):
+    return np.bincount(sl.ids_from_lengths(np.diff(offsets)), values)
+
+
+@right("number_within_segment")
+def _(ids, n):
+    return [list(ids[:i]).count(ids[i]) for i in range(len(ids))]
+
+
+@wrong("number_within_segment", says="only when the ids are sorted")
+def _(ids, n):
+    return np.arange(len(ids)) - sl.gather(sl.offsets_from_ids(ids, n), ids)
+
+
+@wrong("number_within_segment", says="still in sorted order")
+def _(ids, n):
+    return np.concatenate([np.arange(count) for count in sl.segment_count(ids, n)])
