@@ -21,7 +21,8 @@ _STYLE = """
 .sl-stepper .sl-bar button:focus-visible {outline:2px solid #0969da}
 .sl-nav {flex:none}
 .sl-nav > div {display:grid; grid-template-columns:38px 104px 38px; align-items:center}
-.sl-nav > div::before, .sl-nav > div::after {grid-row:1; text-align:center; opacity:.25}
+.sl-nav > div::before, .sl-nav > div::after
+  {grid-row:1; text-align:center; opacity:.25; pointer-events:none}
 .sl-nav > div::before, .sl-nav button:has(+ .mod-active)::after
   {content:"\\25C0\\FE0E"; grid-column:1; font-size:12px}
 .sl-nav > div::after, .sl-nav .mod-active + button::after
