@@ -1,0 +1,93 @@
+import numpy as np
+
+import sparse_lab as sl
+from tests.course.answers import right, wrong
+
+
+@right("drop_small_entries")
+def _(x, limit):
+    small = (-limit < x.values) & (x.values < limit)
+    return sl.SparseTensor(x.indices[~small], x.values[~small], x.shape)
+
+
+@wrong("drop_small_entries", says="large negative")
+def _(x, limit):
+    return sl.retain(x, ~(x.values < limit))
+
+
+@wrong("drop_small_entries", says="still stored")
+def _(x, limit):
+    return x.with_values(np.where(abs(x.values) < limit, 0, x.values))
+
+
+@right("exact_random_mask")
+def _(rows, width, density, rng):
+    mask = np.zeros((rows, width), int)
+    for row in mask:
+        row[rng.choice(width, int(density * width + 0.5), replace=False)] = 1
+    return mask
+
+
+@wrong("exact_random_mask", says="Use `round`")
+def _(rows, width, density, rng):
+    return rng.permuted(np.tile(np.arange(width) < int(density * width), (rows, 1)), axis=1)
+
+
+@wrong("exact_random_mask", says="only on average")
+def _(rows, width, density, rng):
+    return density > rng.random((rows, width))
+
+
+@wrong("exact_random_mask", says="Draw anew for each row")
+def _(rows, width, density, rng):
+    return np.tile(rng.permutation(width) < round(density * width), (rows, 1))
+
+
+@right("dropout_from_draws")
+def _(x, draws, rate):
+    kept = np.flatnonzero(draws >= rate)
+    return sl.SparseTensor(x.indices[kept], x.values[kept] * (1 / (1 - rate)), x.shape)
+
+
+@wrong("dropout_from_draws", says="must grow")
+def _(x, draws, rate):
+    return sl.retain(x, ~(draws < rate))
+
+
+@wrong("dropout_from_draws", says="A stored zero")
+def _(x, draws, rate):
+    values = np.where(draws < rate, 0, x.values / (1 - rate))
+    return sl.from_dense(sl.to_dense(x.with_values(values)))
+
+
+@right("drop_friendships")
+def _(friends, draws, rate):
+    pairs = friends.indices.tolist()
+    return sl.retain(friends, [draws[pairs.index(sorted(pair))] >= rate for pair in pairs])
+
+
+@wrong("drop_friendships", says="one-sided")
+def _(friends, draws, rate):
+    return sl.retain(friends, ~(draws < rate))
+
+
+@wrong("drop_friendships", says="mirror images")
+def _(friends, draws, rate):
+    rows, columns = friends.indices.T
+    return sl.retain(friends, (columns > rows) & (draws >= rate))
+
+
+@right("sample_by_id")
+def _(ids, n, draws, k):
+    return [np.sum(draws[ids == i] < draw) < k for i, draw in zip(ids, draws, strict=True)]
+
+
+@wrong("sample_by_id", says="k of its own")
+def _(ids, n, draws, k):
+    return np.isin(draws, np.sort(draws)[:k])
+
+
+@wrong("sample_by_id", says="Scatter it back")
+def _(ids, n, draws, k):
+    ids = np.sort(ids)
+    return np.arange(len(ids)) - np.searchsorted(ids, ids) < k
