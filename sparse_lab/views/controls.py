@@ -86,7 +86,8 @@ class Controls:
 
     def play(self, steps: Sequence[Step], title: str, index: int, nested: bool) -> None:
         """Replace what is shown."""
-        self.go(0)  # a step that the old list and the new one both have
+        if len(steps) != len(self.pictures.children):
+            self.go(0)  # a step that the old list and the new one both have
         for frame, step in zip(self._frames, steps, strict=False):
             frame.value = step.svg
         shared = {"layout": self.heading.layout, "style": self.heading.style}
