@@ -1,0 +1,110 @@
+"""Exercises of the reference notebook TensorFlow's own operations."""
+
+import numpy as np
+import tensorflow as tf
+
+import sparse_lab as sl
+from sparse_lab.course import Wrong, exercise
+
+
+def some_rows(rng, size):
+    shape = (size // 2 + 1, 3)
+    return sl.from_dense(rng.integers(1, 10, shape) * (rng.random(shape) < 0.6)), int(
+        rng.integers(1, 4)
+    )
+
+
+def as_a_dataset(answer, x, k):
+    kept = answer(tf.data.Dataset.from_tensor_slices(sl.to(x, "tensorflow")), k)
+    if not isinstance(kept, tf.data.Dataset):
+        raise Wrong("Return a dataset: the one that `rows.filter(...)` gives.")
+    return np.array([sl.to_dense(row) for row in kept]).reshape(-1, x.shape[1])
+
+
+def needs_more_than_k(rows, k):
+    """A row with exactly k entries was dropped. It should stay."""
+    return drop_short_rows(rows, k + 1)
+
+
+def measures_the_width(rows, k):
+    """Every row stayed. The shape counts missing cells too: count `row.values`."""
+    return rows
+
+
+@exercise(
+    cases=[(sl.from_dense([[1, 2, 0], [0, 3, 0], [0, 0, 0], [4, 5, 6]]), 2)],
+    random=some_rows,
+    run=as_a_dataset,
+    mistakes=[needs_more_than_k, measures_the_width],
+    hints=[
+        "`rows.filter` takes a function from one row to True or False.",
+        "In a graph, the number of stored entries is `tf.size(row.values)`.",
+    ],
+)
+def drop_short_rows(rows, k):
+    return rows.filter(lambda row: tf.size(row.values) >= k)
+
+
+def some_shards(rng, size):
+    count = int(rng.integers(2, 4))
+    table = rng.integers(10, 100, (size // 2 + 4, 2))
+    return tuple(table[shard::count] for shard in range(count)), rng.integers(0, len(table), size)
+
+
+def takes_blocks(shards, ids):
+    """This is the lookup for a table cut into blocks. This one was dealt out like cards."""
+    return np.concatenate(shards)[ids]
+
+
+def grouped_by_shard(shards, ids):
+    """The rows are right, but grouped by shard. Put each back where its id was."""
+    return look_up_in_shards(shards, ids[np.argsort(ids % len(shards), kind="stable")])
+
+
+@exercise(
+    cases=[((np.array([[0], [20], [40]]), np.array([[10], [30]])), [3, 0, 4, 3])],
+    random=some_shards,
+    mistakes=[takes_blocks, grouped_by_shard],
+    hints=[
+        "With `k` shards, id `i` is row `i // k` of shard `i % k`.",
+        "For each shard, `mine = ids % k == number` marks the rows of the result that it fills.",
+    ],
+)
+def look_up_in_shards(shards, ids):
+    result = np.zeros((len(ids), shards[0].shape[1]), shards[0].dtype)
+    for number, shard in enumerate(shards):
+        mine = ids % len(shards) == number
+        result[mine] = sl.gather(shard, ids[mine] // len(shards))
+    return result
+
+
+def some_words(rng, size):
+    return (sl.from_dense(rng.choice(["", "", "", "to", "be", "or"], (size // 3 + 1, 3))),)
+
+
+def on_a_tensor(answer, x):
+    return answer(sl.to(x, "tensorflow"))
+
+
+def joins_the_gaps(x):
+    """The missing cells were joined too, and left spare spaces. Join only the stored values."""
+    return tf.strings.reduce_join(tf.sparse.to_dense(x), axis=1, separator=" ")
+
+
+def loses_the_last_rows(x):
+    """Empty rows at the end have vanished. The number of segments is `x.dense_shape[0]`."""
+    return join_stored_words(x)[: tf.reduce_max(x.indices[:, 0]) + 1]
+
+
+@exercise(
+    cases=[(sl.from_dense([["to", "", "be"], ["", "or", ""], ["", "", ""]]),)],
+    random=some_words,
+    run=on_a_tensor,
+    mistakes=[joins_the_gaps, loses_the_last_rows],
+    hints=[
+        "It is a segment reduction whose ids are the rows, `x.indices[:, 0]`.",
+        '`tf.strings.unsorted_segment_join(values, ids, n, separator=" ")` is that reduction.',
+    ],
+)
+def join_stored_words(x):
+    return tf.strings.unsorted_segment_join(x.values, x.indices[:, 0], x.dense_shape[0], " ")

@@ -1,0 +1,60 @@
+import numpy as np
+
+from tests.course.answers import right, wrong
+
+
+@right("softplus_in_pieces")
+def _(x):
+    return [v + np.log1p(np.exp(-v)) if v > 0 else np.log1p(np.exp(v)) for v in x]
+
+
+@wrong("softplus_in_pieces", says="textbook formula")
+def _(x):
+    return np.log(np.exp(x) + 1)
+
+
+@wrong("softplus_in_pieces", says="keeps it")
+def _(x):
+    return np.where(x > 0, x + np.log(1 + np.exp(-x)), np.log(1 + np.exp(x)))
+
+
+def dcg(row, first_rank=1):
+    return sum((2**label - 1) / np.log2(rank + 1) for rank, label in enumerate(row, first_rank))
+
+
+@right("ranking_quality")
+def _(labels):
+    return [dcg(row) / dcg(sorted(row)[::-1]) if row.any() else 0 for row in labels]
+
+
+@wrong("ranking_quality", says="This is the DCG")
+def _(labels):
+    return [dcg(row) for row in labels]
+
+
+@wrong("ranking_quality", says="Ranks start at 1")
+def _(labels):
+    return [dcg(row, first_rank=0) / dcg(sorted(row)[::-1]) for row in labels]
+
+
+@right("grow_until")
+def _(sizes, factors, goal):
+    history = sizes * factors ** np.arange(8)[:, None]
+    days = (history < goal).sum(axis=0)
+    return days, sizes * factors**days
+
+
+@wrong("grow_until", says="Freeze them")
+def _(sizes, factors, goal):
+    days = 0 * sizes
+    while (sizes < goal).any():
+        days, sizes = days + (sizes < goal), sizes * factors
+    return days, sizes
+
+
+@wrong("grow_until", says="first colony finished")
+def _(sizes, factors, goal):
+    days = 0 * sizes
+    while (sizes < goal).all():
+        days, sizes = days + 1, sizes * factors
+    return days, sizes
