@@ -44,6 +44,7 @@ class Input:
     before: np.ndarray | None = None  # what later lines have sent back already
     so_far: np.ndarray = field(init=False)
     complete: bool = True
+    cell_by_cell: bool = False
     slopes: np.ndarray | None = None  # [cell of the result, cell of this], if they were measured
 
 
@@ -58,7 +59,11 @@ class Operation:
     constants: list[Named]  # arrays that get no gradient, such as ids and conditions
     move: Step | None  # the forward step, if it is one whose routes are known
     gate: Gate
-    cell_by_cell: bool = False
+
+    @property
+    def cell_by_cell(self) -> bool:
+        """Whether each cell of the result depends on just that cell of each input."""
+        return all(given.cell_by_cell for given in self.inputs)
 
     @property
     def run(self) -> Run | None:
@@ -165,8 +170,8 @@ class Backward:
         for part, each in given:
             source = self.variables[self._origin(each.tensor)]
             name = source.name
-            if isinstance(part, ast.Name):
-                name = part.id + each.suffix + ".values" * (each.sparse is not None)
+            if isinstance(part, ast.Name | ast.Attribute):
+                name = name_of(part) + each.suffix + ".values" * (each.sparse is not None)
             if source in inputs:  # as in x * x
                 inputs[source].share = added(inputs[source].share, each.gradient)
                 inputs[source].gates.append(each)
@@ -174,6 +179,8 @@ class Backward:
                 inputs[source] = Input(name, source, np.asarray(each.gradient), [each])
         if not inputs:
             return None
+        if any(each.name == result.name for each in inputs.values()):  # as in x = f(x)
+            result.name = f"new {result.name}"
         reached = {part for part, _ in given}
         constants = [
             Named(label(event, part), value)
@@ -205,7 +212,8 @@ class Backward:
             seeds = [np.ones(shape), *np.eye(size).reshape(size, *shape)]
             sources = [gate.tensor for gate in gates]
             pulled = [self.gates.pull(operation.gate.source, seed, sources) for seed in seeds]
-        diagonals = []
+        by_ids = operation.move or isinstance(operation.node, ast.Subscript)
+        alone = np.eye(size, dtype=bool)
         for given in operation.inputs:
             rows = np.zeros((size + 1, given.share.size))
             for row, found in zip(rows, pulled, strict=True):
@@ -215,13 +223,8 @@ class Backward:
             # The zeros in a probe turn an infinite slope into NaN, in cells that it has no part in.
             spoilt = ~np.isfinite(whole) & (np.isnan(given.slopes).sum(axis=0) >= size - 1)
             given.slopes[:, spoilt] = 0
-            apart = given.share.shape != shape or given.slopes[~np.eye(size, dtype=bool)].any()
-            diagonals.append(None if apart else np.diag(whole))
-        by_ids = operation.move or isinstance(operation.node, ast.Subscript)
-        for given, diagonal in zip(operation.inputs, diagonals, strict=True):
-            if diagonal is not None and not by_ids:
-                given.slopes = diagonal
-        operation.cell_by_cell = not by_ids and all(each is not None for each in diagonals)
+            if not by_ids and given.share.shape == shape and not given.slopes[~alone].any():
+                given.slopes, given.cell_by_cell = np.diag(whole), True
 
 
 def _add_up(backwards: list[Operation]) -> None:

@@ -98,7 +98,8 @@ class Gates:
 
 def values_of(x: Any) -> Any:
     """Return the stored values of a sparse tensor, and anything else as it is."""
-    return x.values if isinstance(x, SparseTensor | tf.SparseTensor) else x
+    # The tracer also sees a SparseTensor that is still being built, and has no values yet.
+    return getattr(x, "values", x) if isinstance(x, SparseTensor | tf.SparseTensor) else x
 
 
 def added(*parts: Any) -> np.ndarray:

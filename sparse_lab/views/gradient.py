@@ -17,14 +17,9 @@ from sparse_lab.trace.values import Array
 from sparse_lab.views.blocks import Block
 from sparse_lab.views.canvas import caption_lines
 from sparse_lab.views.explain import call_title
-from sparse_lab.views.gradient_picture import (
-    Tones,
-    colours,
-    draw_operation,
-    draw_variable,
-    gutter_of,
-)
-from sparse_lab.views.gradient_story import cell_name, makes_nan, tell
+from sparse_lab.views.gradient_picture import draw_operation, draw_variable, gutter_of
+from sparse_lab.views.gradient_story import cell_name, links, makes_nan, tell
+from sparse_lab.views.gradient_tones import Tones, colours
 from sparse_lab.views.listing import Listing
 from sparse_lab.views.phrases import described, short
 from sparse_lab.views.stepper import Stepper
@@ -247,8 +242,13 @@ def _no_gradient(taped: Taped, name: str) -> tuple[str, Step]:
 
 
 def _most_telling(steps: Sequence[BackwardStep]) -> int:
-    """Choose the still: trouble, else the first move of data, else the last operation."""
-    operations = [at for at, step in enumerate(steps) if step.operation]
-    moves = [at for at in operations if not steps[at].operation.cell_by_cell]  # type: ignore[union-attr]
+    """Choose the still: trouble, else the first line where values meet, else the first line."""
+    operations = {at: step.operation for at, step in enumerate(steps) if step.operation}
+    linked = {at: links(operation, operation.inputs[0]) for at, operation in operations.items()}
+    meetings = [at for at, x in linked.items() if x is not None and _meet(x)]
     alarms = [at for at, step in enumerate(steps) if step.alarm]
-    return [*alarms, *moves[-1:], *operations[-1:], -1][0]
+    return [*alarms, *meetings[-1:], *list(operations)[-1:], -1][0]
+
+
+def _meet(linked: np.ndarray) -> bool:
+    return any((linked.sum(axis) != 1).any() for axis in (0, 1))

@@ -10,38 +10,13 @@ from sparse_lab.trace.values import Array
 from sparse_lab.views.blocks import NOTE_FONT, ROOM, Block, beside, space, stack
 from sparse_lab.views.canvas import Canvas, Look
 from sparse_lab.views.gradient_story import Story, enclosed, links, makes_nan
+from sparse_lab.views.gradient_tones import Tones, segments
 from sparse_lab.views.grids import Ink, Line, Painter, Strips, Table, gutter_for
 from sparse_lab.views.sheet import Sheet
 from sparse_lab.views.sparse_blocks import axis_names
 from sparse_lab.views.text import number, text_width
 
 _ARROWS = 58  # the room between the two halves
-Tones = dict[Variable, np.ndarray]  # the segment of each cell, or −1
-
-
-def colours(operations: Sequence[Operation]) -> Tones:
-    """Colour cells by the segment that they meet in, and carry that along cell-by-cell lines."""
-    tones: Tones = {}
-    for operation in operations[::-1]:
-        result, given, move = operation.result, operation.inputs[0], operation.move
-        linked = links(operation, given)
-        if operation.cell_by_cell or linked is None or not linked.any():
-            continue
-        if move and move.kind == "normalise":
-            ids = np.repeat(move.routes[0].targets, move.routes[0].width)
-            tones.setdefault(given.variable, tones.setdefault(result, ids))
-        elif linked.sum(axis=0).max() == 1 and not (move and move.kind == "gather"):
-            rows = tones.setdefault(result, _rows(result))
-            tones.setdefault(given.variable, np.where(linked.any(0), rows[linked.argmax(0)], -1))
-        elif linked.sum(axis=1).max() == 1:
-            rows = tones.setdefault(given.variable, _rows(given.variable))
-            tones.setdefault(result, np.where(linked.any(1), rows[linked.argmax(1)], -1))
-    for operation in [*operations, *operations[::-1]]:
-        alike = [operation.result, *(given.variable for given in operation.inputs)]
-        known = next((tones[each] for each in alike if each in tones), None)
-        if operation.cell_by_cell and known is not None:
-            tones |= {each: known for each in alike if each not in tones}
-    return tones
 
 
 def _gradient_name(name: str, complete: bool = True) -> str:
@@ -54,11 +29,6 @@ def gutter_of(operations: Sequence[Operation], *names: str) -> float:
     constants = [x.name for each in operations for x in each.constants]
     results = [*names, *(operation.result.name for operation in operations)]
     return gutter_for([*inputs, *constants, *map(_gradient_name, results)], most=240)
-
-
-def _rows(variable: Variable) -> np.ndarray:
-    value = np.atleast_1d(variable.value)
-    return np.repeat(np.arange(len(value)), value[:1].size)
 
 
 @dataclass
@@ -144,7 +114,7 @@ def draw_variable(
 
 def draw_operation(operation: Operation, story: Story, tones: Tones, gutter: float) -> Block:
     """Draw the inputs, the result, and arrows from the result's gradient back to theirs."""
-    brush = _Brush(tones)
+    brush = _Brush(tones | segments(operation))
     sheet = Sheet(brush)
     result = brush.side(operation.result.name, operation.result, operation.result.gradient)
     result.strong, result.is_result = story.results, True
@@ -159,7 +129,7 @@ def draw_operation(operation: Operation, story: Story, tones: Tones, gutter: flo
     first, loose = next(iter(inputs.values())), []
     for constant in operation.constants:
         side = result if operation.move and operation.move.kind == "gather" else first
-        aligned = operation.move or operation.cell_by_cell
+        aligned = operation.move or operation.inputs[0].cell_by_cell
         if aligned and constant.data.shape == side.values.data.shape[:1]:
             side.beside.append(Line(constant.name, constant.array))
             brush.sides[constant.array] = side
@@ -173,7 +143,7 @@ def draw_operation(operation: Operation, story: Story, tones: Tones, gutter: flo
         block.draw(canvas, x, y)
         for (given, side), source in zip(inputs.items(), sources, strict=True):
             if given is story.about or sources.count(source) == 1:
-                slopes = given.slopes if flat and operation.cell_by_cell else None
+                slopes = given.slopes if flat and given.cell_by_cell else None
                 _arrows(canvas, given, side, source, result, target, slopes)
 
     whole = Block(block.width, block.height, draw)
@@ -212,22 +182,20 @@ def _strips(sheet: Sheet, inputs: list[_Side], result: _Side, gutter: float) -> 
 def _tables(sheet: Sheet, inputs: list[_Side], result: _Side) -> _Grids:
     """Put the inputs on the left and the result on the right, with a row for each entry."""
 
-    def half(side: _Side) -> tuple[Block, Table]:
-        room = (ROOM - _ARROWS - 12) / 2
+    def half(side: _Side, room: float) -> tuple[Block, Table]:
         extras = [line for line in side.beside if line.array.data.ndim == 1][:1]
-        tables = [_table(sheet, line, 110, side.wanted, "") for line in extras]
-        room = (room - sum(table.width + 12 for table in tables) - 12) / 2
+        between = [_table(sheet, line, 110, side.wanted, "") for line in extras]
+        room -= sum(table.width + 12 for table in between) + 12
         numbers = "right" if side.is_result else "left"
-        values, gradient = side.lines()
-        tables.insert(
-            int(side.is_result) * len(tables), _table(sheet, values, room, side.wanted, numbers)
-        )
-        tables.append(_table(sheet, gradient, room, side.wanted, ""))
-        if side.is_result:
-            tables = [tables[-1], *tables[:-1]]
-        return beside(tables, 12), tables[0 if side.is_result else -1]
+        gradient = _table(sheet, side.lines()[1], room * 0.56, side.wanted, "")
+        values = _table(sheet, side.lines()[0], room - gradient.width, side.wanted, numbers)
+        tables = [values, *between, gradient]
+        return beside(tables[::-1] if side.is_result else tables, 12), gradient
 
-    left, (right, target) = [half(side) for side in inputs], half(result)
+    room, columns = ROOM - _ARROWS - 12, max(side.width for side in inputs)
+    share = np.clip(columns / (columns + result.width), 0.42, 0.58)
+    left = [half(side, room * share) for side in inputs]
+    right, target = half(result, room - max(block.width for block, _ in left))
     widest = max(block.width for block, _ in left)
     column = stack([beside([space(widest - block.width), block], 0) for block, _ in left], 10)
     return beside([column, right], _ARROWS + 12), [table for _, table in left], target

@@ -33,14 +33,17 @@ def cell_name(name: str, variable: Variable, cell: int) -> str:
 
 def enclosed(name: str) -> str:
     """Put brackets round a name that is an expression with an operator."""
-    return short(name) if re.fullmatch(r"[\w.]+(\(.*\)|\[.*\])?", name) else f"({short(name)})"
+    outside, removed = name.removeprefix("new "), 1
+    while removed:
+        outside, removed = re.subn(r"[(\[][^()\[\]]*[)\]]", "", outside)
+    return short(name) if re.fullmatch(r"[\w.]+", outside) else f"({short(name)})"
 
 
 def links(operation: Operation, given: Input) -> np.ndarray | None:
     """Return which cells of an input (columns) took part in which cells of the result (rows)."""
     if given.slopes is None:
         return None
-    if operation.cell_by_cell:
+    if given.cell_by_cell:
         return np.eye(len(given.slopes), dtype=bool)
     linked, move = given.slopes != 0, operation.move
     if move and move.kind != "normalise" and move.routes[0].source.data.size == given.share.size:
@@ -53,7 +56,7 @@ def links(operation: Operation, given: Input) -> np.ndarray | None:
 def makes_nan(operation: Operation, given: Input) -> np.ndarray:
     """Return the cells of an input whose gradient turns NaN here, though none arrived."""
     arrived, linked = np.isnan(operation.result.gradient).ravel(), links(operation, given)
-    passed_on = arrived @ linked if operation.cell_by_cell else arrived.any()
+    passed_on = arrived @ linked if given.cell_by_cell else arrived.any()
     already = False if given.before is None else np.isnan(given.before).ravel()
     fresh = np.isnan(given.share if given.before is None else given.so_far).ravel()
     return np.flatnonzero(fresh & ~(passed_on | already))
@@ -106,7 +109,7 @@ class _Teller:
         if before is not None and not np.isnan(self.share[cell]):
             terms = f"{number(before.flat[cell])} + {_factor(self.share[cell])}"
             return self.say(f"The NaN starts here: two uses of {name} send back {terms}.", [cell])
-        if self.operation.cell_by_cell and not np.isfinite(slope := self.slopes[cell, cell]):
+        if self.given.cell_by_cell and not np.isfinite(slope := self.slopes[cell, cell]):
             arriving = self.arriving[cell]
             text = (
                 f"The NaN starts here. At {self.result(cell)} the gradient is {number(arriving)} "
@@ -144,13 +147,14 @@ class _Teller:
             return self.say(what + ("." if self.share.any() else ", and every cell gets 0."))
         slopes = self.slopes[self.links]
         copies = np.isin(slopes, (0, 1)).all()
-        if self.operation.cell_by_cell:
+        if self.given.cell_by_cell:
             return self.choice() if self.function == "where" and copies else self.cell_by_cell()
         kind = self.operation.move.kind if self.operation.move else ""
         fans_in, fans_out = (self.links.sum(axis).max() > 1 for axis in (1, 0))
         if kind == "write" and copies:
             return self.scatter()
-        if not fans_in and (slopes == 1).all() and kind != "reduce" and not self.extreme():
+        reduces = fans_in or kind == "reduce" or self.extreme()
+        if not reduces and (slopes == 1).all() and self.only_moves():
             return self.gather()
         return (not fans_out and self.reduction()) or self.chain_rule()
 
@@ -191,26 +195,29 @@ class _Teller:
             noise = 1e-5 * np.nan_to_num(np.abs(terms).sum(), posinf=0)
             return bool(np.isclose(terms.sum(), self.share[cell], 2e-3, noise, equal_nan=True))
 
+    def only_moves(self) -> bool:
+        results, cells = np.nonzero(self.links)
+        moved = self.operation.result.value.ravel()[results]
+        return np.allclose(moved, self.values[cells], 1e-6, 0, equal_nan=True)
+
     def gather(self) -> Story:
         reads = self.links.sum(axis=0)
-        cell = int(reads.argmax())
+        travels = self.links.argmax(axis=0) != np.arange(reads.size)
+        cell = int(np.argmax(4 * reads + (reads > 0) * (2 * (self.share != 0) + travels)))
         results, gets = np.flatnonzero(self.links[:, cell]).tolist(), number(self.share[cell])
+        source, copy = self.source(cell), self.result(results[0])
         if len(results) == 1:
-            cell = int(
-                np.argmax(reads * (1 + (self.links.argmax(axis=0) != np.arange(reads.size))))
-            )
-            results, gets = [int(self.links[:, cell].argmax())], number(self.share[cell])
-            text = f"Each gradient goes back to where its value came from: {self.source(cell)} "
-            text += f"became {self.result(results[0])}, and gets its {gets}."
+            text = f"Each gradient goes back to where its value came from: {source} gets {gets}"
+            text += "." if copy == source else f" from {copy}."
         else:
             terms = " + ".join(map(_factor, self.arriving[results]))
             total = f"{terms} = {gets}" if len(results) <= _MOST_TERMS else f"{gets} in all"
             lead = "a gather is a segment sum" if "gather" in self.function else "copies add up"
             times = "twice" if len(results) == 2 else f"{len(results)} times"
-            text = f"Backwards, {lead}: {self.source(cell)} was read {times}, "
-            text += f"so it gets {total}."
-        for unread in np.flatnonzero((reads == 0) & (self.share == 0))[:1]:
-            text += f" {self.source(unread)} was never read, so it gets 0."
+            text = f"Backwards, {lead}: {source} was read {times}, so it gets {total}."
+        for unread in np.flatnonzero((reads == 0) & (self.given.so_far.ravel() == 0))[:1]:
+            if self.given.complete:
+                text += f" {self.source(unread)} was never read, so it gets 0."
         return self.say(text, [cell], results)
 
     def scatter(self) -> Story:
@@ -260,7 +267,7 @@ class _Teller:
                 text = f"{self.sources(cells)} is the {self.extreme()}, {value}, so it alone gets "
                 text += f"the gradient of {result}, {arriving}."
             return self.say(text + rest, cells, [target])
-        if (slopes == 1).all() and not product:
+        if (slopes == 1).all() and not product and (self.operation.move or count > 1):
             lead = "a segment sum is a gather" if self.operation.move else "a sum hands out copies"
             text = f"Backwards, {lead}: {self.sources(cells)} went into {result}, so "
             text += f"{'each' if count > 1 else 'it'} gets its gradient, {arriving}."

@@ -194,7 +194,7 @@ class Playground(Stepper):
 
     def reveal(self) -> None:
         """Show the result without a guess."""
-        self._reveal(self._hint())
+        self._reveal("")
 
     def _presets(self) -> dict[str, Preset]:
         return {preset.label: preset for preset in presets(self.arguments, self._values)}
@@ -224,10 +224,11 @@ class Playground(Stepper):
             self._show(note)
 
     def _hint(self) -> str:
-        if self._drawn.error and not self.asking:
-            return f"This input raises {type(self._drawn.error).__name__}. Can you mend it?"
+        if self._drawn.error:
+            return f"This input raises {type(self._drawn.error).__name__}: the last step says why."
         hint = "Change a value and press Enter"
-        hint += ", or click a cell to switch it on or off." if self.arguments.grids else "."
+        clickable = any(grid.clickable for grid in self.arguments.grids.values())
+        hint += ", or click a cell to switch it on or off." if clickable else "."
         fixed = ", ".join(self.arguments.fixed)
         return hint + (f" Too large to edit, or not data: {fixed}." if fixed else "")
 
@@ -296,6 +297,6 @@ def _landing(new: Explanation, old: Explanation) -> int:
 
 def _new_value(values: np.ndarray) -> Any:
     """Return a value that is easy to spot among `values`."""
-    if values.dtype.kind in "bUSO":
+    if values.dtype.kind in "bUSTO":
         return True if values.dtype == bool else "new"
     return next(n for n in itertools.count(1) if n not in np.abs(values))

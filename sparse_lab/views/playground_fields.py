@@ -15,6 +15,7 @@ from sparse_lab.views.playground_text import MOST_VALUES, leaves, read, write
 
 LARGEST_SIZE = 2000  # any integer may be a size or an id, and so decide how much is allocated
 MOST_CELLS = 1_000_000  # of a shape
+MOST_BUTTONS, WIDEST_GRID = 100, 14  # cells
 MOST_PARTS = 4  # of a list of arrays
 _NEVER_SIZES = {"values", "scores", "weights", "x", "a", "b", "fill", "empty", "seed", "indices"}
 _SCALARS = (bool, int, float, complex, str, type(None), np.number, np.bool_)
@@ -44,11 +45,7 @@ class Field:
 
     def _convert(self, text: str) -> Any:
         old = _flat(self.start)
-        words = (
-            isinstance(self.start, str)
-            or _dtype(self.start).kind in "USO"
-            and any(isinstance(item, str | bytes) for item in old)
-        )
+        words = _dtype(self.start).kind in "UST" or any(isinstance(x, str | bytes) for x in old)
         value = read(text, words or self.start is None and text.strip().startswith(("'", '"')))
         if self.is_array or isinstance(self.start, tuple):
             value = value if isinstance(value, list) else [value]
@@ -117,6 +114,8 @@ def _array(value: list[Any], like: np.ndarray) -> np.ndarray:
         raise ValueError("a number is too large for 64 bits.")
     if array.dtype.kind in "iu" and like.dtype.kind in "iu":
         return np.array(value, like.dtype)  # raises where astype would wrap around
+    if like.dtype.kind == "T":
+        return array.astype(like.dtype)
     with np.errstate(over="ignore"):
         return array.astype(like.dtype) if array.dtype.kind == like.dtype.kind != "U" else array
 
@@ -132,6 +131,12 @@ class Grid:
     def fields(self) -> tuple[str, str]:
         """The names of its two fields."""
         return f"{self.name}.indices", f"{self.name}.values"
+
+    @property
+    def clickable(self) -> bool:
+        """Whether there is room for a button for each cell."""
+        cells = math.prod(self.shape)
+        return bool(self.shape) and 0 < cells <= MOST_BUTTONS and self.shape[-1] <= WIDEST_GRID
 
     def tensor(self, values: Values) -> SparseTensor:
         """Put the two fields together."""

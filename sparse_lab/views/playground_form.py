@@ -1,7 +1,6 @@
 """The ipywidgets that edit a playground's input. They hold no state of their own."""
 
 import itertools
-import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +14,6 @@ from sparse_lab.views.text import number
 
 if TYPE_CHECKING:
     from sparse_lab.views.playground import Playground
-
-MOST_BUTTONS = 100
-WIDEST_GRID = 18  # cells
 
 _STYLE = """
 .sl-form {margin:2px 12px 6px; padding:8px 10px 4px; border-radius:6px; gap:3px;
@@ -138,7 +134,7 @@ class Form:
     def _sparse(self, grid: Grid) -> widgets.Widget:
         stored = widgets.VBox([self.fields[name] for name in grid.fields]).add_class("sl-stored")
         shape = grid.shape
-        if not shape or not 0 < math.prod(shape) <= MOST_BUTTONS or shape[-1] > WIDEST_GRID:
+        if not grid.clickable:
             return _row([stored])
         slices = []
         for leading in np.ndindex(shape[:-2]):

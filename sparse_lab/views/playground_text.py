@@ -81,7 +81,7 @@ def _items(tokens: list[str], closer: str, words: bool, depth: int) -> list[Any]
             rows[-1].append(_value(token, words))
         previous = token
     rows = [row for row in rows if row] or [[]]
-    return rows if len(rows) > 1 else rows[0]
+    return rows if len(rows) > 1 and max(map(len, rows)) > 1 else sum(rows, [])
 
 
 def _value(token: str, words: bool) -> Any:
@@ -133,6 +133,8 @@ def write(value: Any, outermost: bool = True) -> str:
         return inside if bare else f"[{inside}]"
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
+    if isinstance(value, str) and outermost and value.isidentifier():
+        return value
     if isinstance(value, str):
         return f"'{value}'" if '"' in value else f'"{value}"'
     return str(value).strip("()").removesuffix(".0")
