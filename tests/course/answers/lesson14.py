@@ -1,0 +1,74 @@
+import numpy as np
+from scipy.special import softmax
+
+import sparse_lab as sl
+from tests.course.answers import right, wrong
+
+
+@right("expert_loads")
+def _(gates):
+    return (sl.to_dense(gates) != 0).sum(axis=0)
+
+
+@wrong("expert_loads", says="count the routes")
+def _(gates):
+    return sl.to_dense(gates).sum(axis=0)
+
+
+@wrong("expert_loads", says="Idle experts")
+def _(gates):
+    return np.bincount(gates.indices[:, 1])
+
+
+@right("gates_that_add_up")
+def _(scores, k):
+    gates = np.zeros(scores.shape)
+    for row, gate in zip(scores, gates, strict=True):
+        best = np.argsort(-row, kind="stable")[:k]
+        gate[best] = softmax(row[best])
+    return sl.from_dense(gates)
+
+
+@wrong("gates_that_add_up", says="Choose first")
+def _(scores, k):
+    return sl.top_k(softmax(scores, axis=1), k)
+
+
+@wrong("gates_that_add_up", says="should be sparse")
+def _(scores, k):
+    return softmax(sl.to_dense(sl.top_k(scores, k)), axis=1)
+
+
+@right("gated_sum")
+def _(outputs, tokens, weights, n):
+    totals = np.zeros((n, *outputs.shape[1:]))
+    for output, token, weight in zip(outputs, tokens, weights, strict=True):
+        totals[token] += weight * output
+    return totals
+
+
+@wrong("gated_sum", says="the wrong axis")
+def _(outputs, tokens, weights, n):
+    return sl.segment_sum(weights.reshape(-1, 1) * outputs, tokens, n)
+
+
+@wrong("gated_sum", says="overwrite each other")
+def _(outputs, tokens, weights, n):
+    totals = np.zeros((n, *outputs.shape[1:]))
+    totals[tokens] += (outputs.T * weights).T
+    return totals
+
+
+@right("queue_places")
+def _(experts, n):
+    return [list(experts[:i]).count(expert) for i, expert in enumerate(experts)]
+
+
+@wrong("queue_places", says="Scatter them back")
+def _(experts, n):
+    return np.concatenate([np.arange(count) for count in np.bincount(experts)])
+
+
+@wrong("queue_places", says="counted itself")
+def _(experts, n):
+    return np.cumsum(np.eye(n)[experts], axis=0)[np.arange(len(experts)), experts]

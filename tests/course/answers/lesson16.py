@@ -1,0 +1,85 @@
+import numpy as np
+
+import sparse_lab as sl
+from tests.course.answers import right, wrong
+
+
+@right("descend_rows")
+def _(table, rows, ids, rate):
+    return table - rate * np.eye(len(table))[ids].T @ rows
+
+
+@wrong("descend_rows", says="only the last counts")
+def _(table, rows, ids, rate):
+    table = table.copy()
+    table[ids] -= rate * rows
+    return table
+
+
+@wrong("descend_rows", says="Work on a copy")
+def _(table, rows, ids, rate):
+    np.subtract.at(table, ids, rate * rows)
+    return table
+
+
+@right("descend_clipped")
+def _(table, rows, ids, limit):
+    totals = [rows[ids == i].sum(axis=0) for i in range(len(table))]
+    return table - [g if np.hypot(*g) <= limit else g * limit / np.hypot(*g) for g in totals]
+
+
+@wrong("descend_clipped", says="clipped and then added")
+def _(table, rows, ids, limit):
+    table = table.copy()
+    for row, i in zip(rows, ids, strict=True):
+        table[i] -= row * min(1, limit / np.hypot(*row))
+    return table
+
+
+@wrong("descend_clipped", says="clips each number")
+def _(table, rows, ids, limit):
+    return table - sl.segment_sum(rows, ids, len(table)).clip(-limit, limit)
+
+
+@right("trusted_step")
+def _(weights, direction, rate):
+    if weights.any() and direction.any():
+        rate *= np.sqrt((weights**2).sum() / (direction**2).sum())
+    return weights - rate * direction
+
+
+@wrong("trusted_step", says="Nothing is guarded")
+def _(weights, direction, rate):
+    return weights - rate * direction * np.sqrt((weights**2).sum() / (direction**2).sum())
+
+
+@wrong("trusted_step", says="can never move")
+def _(weights, direction, rate):
+    ratio = np.linalg.norm(weights) / (np.linalg.norm(direction) + 1e-12)
+    return weights - rate * ratio * direction
+
+
+@right("lazy_rms_step")
+def _(table, v, rows, ids, rate):
+    table, v = table.copy(), v.copy()
+    for i in set(ids):
+        gradient = rows[ids == i].sum(axis=0)
+        v[i] += 0.1 * (gradient**2 - v[i])
+        table[i] -= rate * gradient / (v[i] ** 0.5 + 1e-8)
+    return table, v
+
+
+@wrong("lazy_rms_step", says="squared and then added")
+def _(table, v, rows, ids, rate):
+    table, v = table.copy(), v.copy()
+    v[ids] *= 0.9
+    np.add.at(v, ids, 0.1 * rows**2)
+    np.subtract.at(table, ids, rate * rows / (np.sqrt(v[ids]) + 1e-8))
+    return table, v
+
+
+@wrong("lazy_rms_step", says="the dense step")
+def _(table, v, rows, ids, rate):
+    gradient = np.eye(len(table))[ids].T @ rows
+    v = 0.9 * v + 0.1 * gradient**2
+    return table - rate * gradient / (np.sqrt(v) + 1e-8), v
