@@ -164,7 +164,7 @@ def _gather_reduce(call: Call) -> list[Step]:
 
 def _normalise(call: Call) -> list[Step]:
     values, ids = call.array(0, "values"), call.array(1, "ids")
-    _require(ids.data.size and not call.scalar(9, "joint"))
+    _require(values.data.size and not call.scalar(9, "joint"))
     flat = ids.data.ravel().astype(np.int64, copy=False)
     routes = Routes(values, np.arange(flat.size), flat, row_width(values.array, ids.data.ndim))
     how = "log-softmax" if "log" in call.callee else "softmax"

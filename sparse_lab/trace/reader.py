@@ -15,6 +15,8 @@ from sparse_lab.trace.steps import Named, Pick, Step
 from sparse_lab.trace.terms import Term, assigned_in, is_data, name_of
 from sparse_lab.trace.values import Array, Scalar, Sparse, Value, arrays_in, same
 
+MOST_STEPS = 150
+
 _STEPS: WeakKeyDictionary[Run, list[Step]] = WeakKeyDictionary()
 _WORKERS: WeakKeyDictionary[Run, Run] = WeakKeyDictionary()
 
@@ -60,15 +62,20 @@ def steps_of(run: Run) -> list[Step]:
         work = [step for step in steps[1:] if step.kind != "return"]
         if run.library and run.result and len(work) == 1 and work[0].kind == "call":
             helper = work[0].runs[0]
-            if helper.callee.startswith("helper."):  # after the checks, it does all the work
+            sizes = [[a.data.size for a in arrays_in(each.result)] for each in (run, helper)]
+            whole = sizes[0] == sizes[1] and type(run.result) is type(helper.result)
+            if helper.callee.startswith("helper.") and whole:  # after the checks, it does it all
                 inner = [step for step in steps_of(helper)[1:] if step.kind != "return"]
                 _WORKERS[run] = worker_of(helper)
                 end = Step("return", start.inputs, (Named("result", run.result),))
-                steps = [start, *inner, end]
+                steps = [start, *inner, replace(end, statement=steps_of(helper)[-1].statement)]
         if run.error and steps[-1].kind != "error":
             steps.append(Step("error", start.inputs, remark=run.error))
         elif run.result is not None and len(steps) == 1:
             steps.append(Step("return", start.inputs, (Named("result", run.result),)))
+        if len(steps) > MOST_STEPS:
+            gap = Step("left out", how="steps", count=len(steps) - MOST_STEPS + 1)
+            steps[MOST_STEPS - 4 : -3] = [gap]
         _STEPS[run] = steps
     return _STEPS[run]
 
@@ -112,7 +119,13 @@ class _Reader:
             elif isinstance(event.node, ast.For):
                 self._loop(event.node)
             elif event.node not in self.checking:
+                first = len(self.steps)
                 self._statement(event.node)
+                ran = {node: turn for turn, node in enumerate(event.values)}
+                self.steps[first:] = sorted(
+                    self.steps[first:],
+                    key=lambda step: ran.get(step.part, len(ran)),  # type: ignore[arg-type]
+                )
         if all(event.round <= 1 for event in self.run.events):  # as good as no loop
             return [replace(step, round=0) for step in self.steps]
         return self.steps
@@ -251,7 +264,9 @@ class _Reader:
         if draft and (draft.kind == "read" or not term.minor):
             self.tell(replace(draft, outputs=(result,), part=None))
         else:
-            self.tell(Step("return", self.steps[0].inputs, (result,)))
+            parts = tuple(part.named for part in term.parts if isinstance(node, ast.Tuple))
+            named = parts and all(part.name for part in parts)
+            self.tell(Step("return", self.steps[0].inputs, parts if named else (result,)))
 
     def _loop(self, node: ast.For) -> None:
         if self.event.kind == "ran":
@@ -273,6 +288,7 @@ class _Reader:
         changed = {name_of(n) for event in self.run.events for n in event.changed}  # type: ignore[arg-type]
         variables = [Named(n, v) for n, v in self.event.variables.items() if is_data(v)]
         outputs = [x for x in variables if x.name in stored | changed] or variables
+        outputs.sort(key=lambda x: isinstance(x.value, Scalar))
         self.tell(Step("left out", (), tuple(outputs), count=self.event.count))
         self.known = {}
 
@@ -310,4 +326,4 @@ def _is_news(step: Step, arguments: Sequence[Named]) -> bool:
         isinstance(getattr(x.value, "value", 0), float | np.floating) for x in step.outputs
     )
     large = any(getattr(x.value, "is_data", False) for x in step.outputs)
-    return bool(made or large or (floats and step.inputs and step.kind != "check"))
+    return bool(made or (step.kind != "check" and (large or (floats and step.inputs))))

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparse_lab.backends import backend_of
 
-MOST_CELLS = 5_000_000  # in one array that is copied
+MOST_CELLS = 2**24  # in one array that is copied
 MOST_BYTES = 400_000_000  # in all the copies of one run
 MOST_PARTS = 8  # of a tuple, or of a list of arrays
 _PYTHON_ITEM = 200  # reading an item of a list takes about as long as comparing this many bytes
@@ -83,7 +83,8 @@ def same(a: Value | None, b: Value | None) -> bool:
     if isinstance(a, Sparse) and isinstance(b, Sparse):
         return a.shape == b.shape and same(a.indices, b.indices) and same(a.values, b.values)
     if isinstance(a, Scalar) and isinstance(b, Scalar):
-        return repr(a.value) == repr(b.value)
+        both_nan = a.value != a.value and b.value != b.value
+        return type(a.value) is type(b.value) and bool(both_nan or a.value == b.value)
     return False
 
 
@@ -126,6 +127,8 @@ class Snapshots:
             return self._sparse(x, x.indices, x.values, getattr(x, "dense_shape", x.shape))
         if type(x).__name__ == "IndexedSlices":
             return Group({".indices": self.take(x.indices), ".values": self.take(x.values)})
+        if isinstance(x, range) and len(x) > 1000:
+            return Other(repr(x))
         if isinstance(x, list | tuple | range | dict):
             return self._collection(x, depth)
         if isinstance(x, np.ndarray) or package == "pandas":
@@ -151,6 +154,8 @@ class Snapshots:
             return Scalar(data[()])
         if refusal := self._too_large(data.shape):
             return refusal
+        if data.dtype.kind == "T":  # slices of `.flat` corrupt NumPy's variable-width strings
+            data = data.astype(object)
         if np.ma.isMaskedArray(x):
             data = np.where(np.ma.getmaskarray(x), "--", data.astype(object))
         self.work += data.nbytes

@@ -69,7 +69,7 @@ def _segments(step: Step) -> list[int]:
         return []
     used = set(step.routes[0].targets.tolist())
     empty = [unit for unit in range(min(unit_count(step), MOST_ENTRIES + 1)) if unit not in used]
-    return sorted([*used, *empty[:1]]) if len(used) < MOST_SEGMENTS else []
+    return sorted([*used, *empty[: step.before is None]]) if len(used) < MOST_SEGMENTS else []
 
 
 def _focus(step: Step, follow: int | None) -> int | None:
@@ -81,6 +81,8 @@ def _focus(step: Step, follow: int | None) -> int | None:
         if follow is not None and follow < unit_count(step):
             return follow
         return int(routes.sizes.argmax()) if routes.targets.size else 0
+    if step.kind == "sort":
+        return 0
     first = routes.origins[:12]
     repeats = [at for at, origin in enumerate(first) if origin in first[:at]]
     return int([*repeats, *np.flatnonzero(first != np.arange(len(first))), 0][0])

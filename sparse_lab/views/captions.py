@@ -235,6 +235,8 @@ def _concatenate(step: Step) -> str:
 
 
 def _left_out(step: Step) -> str:
+    if step.how == "steps":
+        return f"Left out: the next {step.count:,} steps. The last ones follow."
     return (
         f"Left out: {counted(step.count, 'more round')} of this loop, which has {step.round:,} in "
         f"all. Afterwards {_listed(step.outputs) or 'it ends'}."

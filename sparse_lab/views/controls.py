@@ -16,9 +16,10 @@ _STYLE = """
 .sl-title {font:700 16px Helvetica,Arial,sans-serif; margin:6px 12px; overflow-wrap:anywhere}
 .sl-stepper .sl-bar {align-items:center; margin:0 10px; min-height:34px; overflow:visible}
 .sl-stepper .sl-bar button {background:none; border:1px solid #8b949e; border-radius:6px;
-  box-shadow:none; width:auto; flex:none; color:inherit}
+  width:auto; flex:none; color:inherit}
 .sl-stepper .sl-bar {color:var(--jp-ui-font-color0, inherit)}
-.sl-stepper .sl-bar button:focus-visible {outline:2px solid #0969da}
+.sl-stepper .sl-bar button:not(#_) {outline:0; box-shadow:none}
+.sl-stepper .sl-bar button:focus-visible:not(#_) {outline:2px solid #0969da}
 .sl-nav {flex:none}
 .sl-nav > div {display:grid; grid-template-columns:38px 104px 38px; align-items:center}
 .sl-nav > div::before, .sl-nav > div::after
@@ -32,7 +33,7 @@ _STYLE = """
 .sl-stepper .sl-bar .sl-nav .mod-active + button {display:block; grid-column:3}
 .sl-stepper .sl-bar .sl-nav button.mod-active
   {display:block; grid-column:2; font-size:13px; border:0; cursor:default}
-.sl-stepper .sl-slider {flex:0 1 220px; min-width:70px; width:auto; margin-right:auto}
+.sl-stepper .sl-slider {flex:0 1 180px; min-width:70px; width:auto; margin-right:auto}
 .sl-stepper .sl-open, .sl-stepper .sl-open > * {flex:none; overflow:visible}
 .sl-say {position:absolute; width:1px; height:1px; overflow:hidden; clip-path:inset(50%)}
 .sl-say > * {display:none}

@@ -223,7 +223,7 @@ def _taking(step: Step, tones: Tones) -> str:
     total, name = source.data.size // routes.width, short(source.name)
     share = f"{len(origins):,} of the {counted(total, thing)}"
     if step.how == "mask":
-        return f"Only where {short(step.ids[0].name)} is True is anything kept, {share}"
+        return f"The mask {short(step.ids[0].name)} keeps {share}"
     if step.how == "slice":
         across = source.data.shape[-1]
         a_column = source.data.ndim == 2 and total > len(origins) == len(source.data)
@@ -262,7 +262,7 @@ def nonzero(beat: Beat, tones: Tones) -> str:
     where = some(found.data[:MOST_TERMS], found.data.size)
     return (
         f"{short(mask.name)} is {truth} at {found.data.size:,} of {mask.data.size:,} positions: "
-        f"{where}. A list of them has no gaps, and can be gathered by."
+        f"{where}. Gathering by this list leaves the rest out."
     )
 
 

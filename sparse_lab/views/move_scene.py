@@ -21,6 +21,7 @@ from sparse_lab.views.text import number
 from sparse_lab.views.tones import step_tones
 
 _PULLS = ("gather", "select", "sort", "nonzero")  # each place in the output names its source
+_KEPT = 7  # the tone of entries that are kept, when they have no segment
 _SMALL = 200  # an array of this many cells is inked whole: a sparse grid may show any of them
 
 
@@ -132,12 +133,16 @@ class MoveScene:
         else:
             members = routes.into(beat.focus or 0)
             done = np.searchsorted(members, beat.route or 0)
-            units = routes.origins[members[max(0, done - 3) :][:24]]
+            chosen = members[max(0, done - 3) :][:24]
+            if beat.route is None and members.size and self.step.how in ("max", "min"):
+                winner = getattr(routes.carried(members)[:, 0], f"arg{self.step.how}")()
+                chosen = np.insert(chosen, 0, members[winner])
+            units = routes.origins[chosen]
         return [self._entry(self.source.array, unit, routes.source_width) for unit in units]
 
     def _wanted_targets(self) -> list[int]:
         units = [self.beat.focus or 0]
-        if not self.pulls:
+        if not self.pulls and len(self.routes.into(units[0])) < 10:  # so others show as well
             units += self.routes.targets[:24].tolist()
         return [self._entry(self.output.array, unit, self.routes.width) for unit in units]
 
@@ -168,9 +173,22 @@ class MoveScene:
                 inks.stress(source, self._cells(unit, self.routes.source_width), "faded")
 
     def _colours(self) -> dict[Array, np.ndarray]:
-        if self.step.kind in ("select", "sort", "nonzero"):
-            return step_tones(replace(self.step, kind="gather", ids=()))
-        return step_tones(self.step)
+        """Colour a move by its ids. Entries that are only kept, or not, get one colour or none."""
+        step, source, output = self.step, self.source.array, self.output.array
+        permutes = (
+            step.kind != "nonzero"
+            and len(self.routes.origins) * self.routes.width == source.data.size
+        )
+        if self.inks.tones.reorders(step) and not (permutes and step.kind != "select"):
+            kept = np.full(source.data.size // self.routes.source_width, -1, np.int8)
+            kept[self.routes.origins] = _KEPT
+            arrived = np.full(unit_count(step), -1, np.int8)
+            arrived[self.routes.targets] = _KEPT
+            steering = [ids.array for ids in self.ids if step.kind == "gather"]
+            return {source: kept} | dict.fromkeys([output, *steering], arrived)
+        if step.kind in ("select", "sort", "nonzero"):
+            return step_tones(replace(step, kind="gather", ids=()))
+        return step_tones(step)
 
     def _followers(self) -> list[Array]:
         """Return the arrays that are drawn entry for entry with the source."""

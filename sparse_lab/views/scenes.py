@@ -38,7 +38,7 @@ def scene(beat: Beat, stage: Stage) -> Block:
     """Return the picture of a beat, with a note on whatever it leaves out."""
     inks = Inks(stage.tones)
     inks.usual = stage.cell_width
-    sheet, step = Sheet(inks), beat.step
+    sheet, step = Sheet(inks, steady=True), beat.step
     if step.kind in MOVES:
         block = MoveScene(beat, inks, sheet, stage.arguments).block(stage.gutter)
     elif step.kind in CELL_KINDS:
@@ -99,6 +99,8 @@ def _in_line(beat: Beat, inks: Inks, sheet: Sheet, stage: Stage) -> Block:
     inks.faded |= {x.array for x in steering}
     arrays = [x for x in inputs if isinstance(x.value, Array)]
     focus = examples(step)[:1] if step.kind != "normalise" else _members(step, beat.focus or 0)
+    if step.kind == "unravel":
+        focus = [cell + axis for cell in focus for axis in range(row_width(output.array))]
     wanted = [cell // row_width(output.array) for cell in focus + examples(step)]
     strips = [lines_of(x, inks) for x in [*steering, *arrays, output]]
     if step.kind == "unravel":

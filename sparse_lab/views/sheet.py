@@ -52,8 +52,9 @@ def flattened(items: Iterable[tuple[str, Value]]) -> list[tuple[str, Value]]:
 class Sheet:
     """Makes the blocks of one picture, with one painter."""
 
-    def __init__(self, painter: Painter) -> None:
-        self.painter = painter
+    def __init__(self, painter: Painter, steady: bool = False) -> None:
+        """`steady` is for one picture of a series: it spends room on keeping things in place."""
+        self.painter, self.steady = painter, steady
         self._drawn: dict[Array, tuple[str, list[Strips | Table]]] = {}
 
     def note(self, name: str, array: Array, *grids: Strips | Table) -> None:
@@ -97,7 +98,8 @@ class Sheet:
         if isinstance(value, Sparse):
             lines, means = stored_lines(value), titled(name, meaning(value, self.painter, room))
             self.note(f"{name}.values" if name else "Stored", value.values)
-            return two_sides(means, lines, room, partial(self.strips, lines, wanted=wanted))
+            stored = partial(self.strips, lines, wanted=wanted)
+            return two_sides(means, lines, room, stored, self.steady)
         if isinstance(value, Array) and value.data.ndim == 1:
             return self.strips([Line(name, value)], room, None if name else 0, wanted)
         if isinstance(value, Array) and value.data.ndim == 2:

@@ -125,17 +125,21 @@ def titled(name: str, block: Block) -> Block:
 
 
 def two_sides(
-    means: Block, lines: Sequence[Line], room: float, stored: Callable[[float, float], Block]
+    means: Block,
+    lines: Sequence[Line],
+    room: float,
+    stored: Callable[[float, float], Block],
+    steady: bool = True,
 ) -> Block:
     """Put a grid beside what is stored, or above it where the entries need the room.
 
-    `stored` draws the `lines`, given its room and its gutter. It starts at the same place
-    whenever it can, so that it holds still from step to step.
+    `stored` draws the `lines`, given its room and its gutter. If `steady`, it starts at the same
+    place whenever it can, so that it holds still from step to step.
     """
     gutter = max(74, gutter_for((line.name for line in lines), 160))
     longest = max(len(line.array.data) for line in lines)
     needed = gutter + (USUAL + 4) * min(longest, 12)
-    left = max(means.width + 16, min(_LEFT_SIDE, room - needed))
+    left = max(means.width + 16, min(_LEFT_SIDE * steady, room - needed))
     fits = left + gutter + 44 * (longest if longest <= 20 else 6) <= room
     heading = beside([space(gutter), label("what is stored")], 0)
     right = stack([space(height=1.5), heading, stored(room - left if fits else room, gutter)])

@@ -1,6 +1,7 @@
 """Numbers as people write them, and how much room text takes."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Any
@@ -59,9 +60,10 @@ def _float(value: float, digits: int) -> str:
         return f"{mantissa.rstrip('0').rstrip('.')}e{int(exponent)}"
     decimals = min(digits + 1, digits - 1 - math.floor(math.log10(abs(value))))
     text = f"{value:.{max(1, decimals)}f}"
-    if math.isclose(float(text), value, rel_tol=10.0 ** -max(6, digits + 3)):
-        return text.rstrip("0") if not float(text).is_integer() else text
-    return f"{value:.{digits - 1}f}" if abs(float(text)) == 1 else text
+    if float(text).is_integer():  # but the value is not, and the zeros say so
+        return f"{value:.{digits - 1}f}" if abs(float(text)) == 1 else text
+    exact = math.isclose(float(text), value, rel_tol=10.0 ** -max(6, digits + 3))
+    return text.rstrip("0") if exact else text
 
 
 def listing(items: Iterable[str], total: int | None = None) -> str:
@@ -118,7 +120,7 @@ def wrap(text: str, width: float, size: float = 14) -> list[str]:
     """Break `text` into lines of at most `width` pixels."""
     lines: list[str] = []
     used = math.inf
-    for word in text.split():
+    for word in re.findall(r"(?:\[[^][]{0,30}]|\S)+", " ".join(text.split())):  # [1, 2] stays whole
         needed = text_width(" " + word, size)
         if used + needed > width:
             lines.append(clip(word, width, size) if needed > width else word)

@@ -2,15 +2,18 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import product
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from sparse_lab.trace.reader import steps_of
 from sparse_lab.trace.steps import Named, Routes, Step, row_width
 from sparse_lab.trace.values import Array, Sparse, arrays_in
+from sparse_lab.views.canvas import PALETTE
 from sparse_lab.views.sheet import flattened
 
 _SAMPLE = 48
+_BY_ROUTES: WeakKeyDictionary[Routes, dict[str, tuple[np.ndarray, ...]]] = WeakKeyDictionary()
 
 
 def _named_in(step: Step) -> Iterator[Named]:
@@ -89,7 +92,8 @@ class Tones:
     def reorders(self, step: Step) -> bool:
         """Tell whether a move only picks or sorts entries, which then keep their colours."""
         if step.kind in ("gather", "write") and len(step.ids) == 1:
-            return self._look(step.ids[0].array) in self._positions
+            ids = step.ids[0].array
+            return ids.data.dtype == bool or self._look(ids) in self._positions
         return step.kind in ("select", "sort", "nonzero", "concatenate")
 
     def tensor_of(self, array: Array) -> Named | None:
@@ -152,7 +156,7 @@ class Tones:
         fits = len(tones) and array.data.size % len(tones) == 0 and (tones >= 0).any()
         if key in self._tones or not fits:
             return False
-        self._tones[key] = tones
+        self._tones[key] = _compact(tones)
         return True
 
     def _from_writes(self, step: Step) -> None:
@@ -221,15 +225,27 @@ class Tones:
 def step_tones(step: Step) -> dict[Array, np.ndarray]:
     """Colour the arrays of one move by its own ids: the side that the ids name sets the colour."""
     routes, output = step.routes[0], step.output.array
-    source = routes.source.array
+    known = _BY_ROUTES.setdefault(routes, {})
+    if step.kind not in known:
+        known[step.kind] = tuple(map(_compact, _both_sides(step)))
+    leaving, arriving = known[step.kind]
+    each = arriving if step.kind == "gather" else leaving
+    steering = {ids.array: each for ids in step.ids if ids.data.size == len(each)}
+    return {output: arriving, routes.source.array: leaving} | steering
+
+
+def _both_sides(step: Step) -> tuple[np.ndarray, np.ndarray]:
+    routes, output = step.routes[0], step.output.array
     origins, targets = entries_of(routes, output)
     if step.kind == "gather":
-        tones = {source: np.arange(len(source.data)), output: origins}
-    elif step.kind == "normalise":
-        tones = {source: routes.targets, output: routes.targets}
-    else:
-        arriving = np.full(source.data.size // max(1, routes.source_width), -1)
-        arriving[routes.origins] = targets
-        tones = {output: np.arange(len(output.data)), source: arriving}
-    each = tones[output if step.kind == "gather" else source]
-    return tones | {ids.array: each for ids in step.ids if ids.data.size == len(each)}
+        return np.arange(len(routes.source.data)), origins
+    if step.kind == "normalise":
+        return routes.targets, routes.targets
+    leaving = np.full(routes.source.data.size // routes.source_width, -1)
+    leaving[routes.origins] = targets
+    return leaving, np.arange(len(output.data))
+
+
+def _compact(tones: np.ndarray) -> np.ndarray:
+    """Keep only the place in the palette: a byte for each of what may be millions of entries."""
+    return np.where(tones < 0, -1, tones % len(PALETTE)).astype(np.int8)

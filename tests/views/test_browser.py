@@ -1,0 +1,224 @@
+"""Pictures, the saved page and the widget, as Chromium renders them."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+import scipy.sparse
+from playwright.sync_api import expect
+
+import sparse_lab as sl
+from sparse_lab.views.canvas import PALETTE, Canvas
+from sparse_lab.views.show import side_by_side
+from tests.browser import browser  # noqa: F401
+from tests.course.lab import PATIENCE, choose, serving, visit
+from tests.views.learners import CALLS, IDS, VALUES
+from tests.views.svg import every_step
+from tests.views.test_catalogue import EXAMPLES, explained
+
+# Returns a line for each label that overlaps a label or a cell, or leaves its cell or the picture.
+MEASURE = """(svgs) => svgs.flatMap((svg) => {
+  const holder = document.querySelector("main"), faults = [];
+  holder.innerHTML = svg;
+  const box = (node) => node.getBoundingClientRect(), frame = box(holder.firstChild);
+  const inside = (a, b) => a.left >= b.left - 0.5 && a.right <= b.right + 0.5
+    && a.top >= b.top - 0.5 && a.bottom <= b.bottom + 0.5;
+  const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 0.5
+    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
+  const marks = [...holder.querySelectorAll("svg > text, g > rect")].map((node) =>
+    ({ box: box(node), name: (node.tagName == "rect" ? node.parentNode : node).textContent }));
+  marks.forEach((mark, at) => {
+    if (!inside(mark.box, frame) || mark.box.right > 900) faults.push(`cut off: ${mark.name}`);
+    for (const other of marks.slice(0, at))
+      if (meet(mark.box, other.box)) faults.push(`overlap: ${mark.name} | ${other.name}`);
+  });
+  for (const text of holder.querySelectorAll("g > text"))
+    if (text.textContent && !inside(box(text), box(text.previousSibling)))
+      faults.push(`too wide: ${text.textContent}`);
+  return faults.map((fault) => `${fault} in ${holder.firstChild.ariaLabel}`);
+})"""
+
+# Returns the lowest contrast of any text with the paper and the tints behind it.
+CONTRAST = """() => {
+  const rgb = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map(Number);
+  const light = (c) => c.map((v) => v / 255)
+    .map((v) => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
+    .reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0.05);
+  return Math.min(...[...document.querySelectorAll("text")].map((text) => {
+    const { x, y, width, height } = text.getBBox(), [cx, cy] = [x + width / 2, y + height / 2];
+    let paper = [0, 0, 0];
+    for (const rect of text.closest("svg").querySelectorAll("rect")) {
+      const at = rect.getBBox(), style = getComputedStyle(rect);
+      if (style.fill == "none" || cx < at.x || cx > at.x + at.width) continue;
+      if (cy < at.y || cy > at.y + at.height) continue;
+      const cover = style.opacity * style.fillOpacity;
+      const tint = rgb(style.fill == "currentcolor" ? style.color : style.fill);
+      paper = paper.map((v, i) => v * (1 - cover) + tint[i] * cover);
+    }
+    const ratio = light(rgb(getComputedStyle(text).fill)) / light(paper);
+    return Math.max(ratio, 1 / ratio);
+  }));
+}"""
+
+
+@pytest.fixture
+def page(browser):
+    page = browser.new_page(viewport={"width": 900, "height": 900})
+    errors = []
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
+    assert not errors
+
+
+def awkward_pictures():
+    """Long names, wide numbers, many entries, and ranks and shapes of every kind."""
+    random = np.random.default_rng(0)
+    wide = np.array([-1.23456e-200, 1e300, np.nan, -123456789.0, 0.00123, -np.inf])
+    many, ids = random.normal(size=5000), random.integers(0, 300, 5000)
+    matrix = scipy.sparse.random_array((2000, 3000), density=0.001, rng=0)
+    cube = sl.from_dense(random.integers(0, 2, (3, 3, 3)) * 2.5)
+    words = np.array(["WWWWWWWWWWWWWWWWWWWWWWWW", "日本語のテキストです", "", "a & b"])
+
+    def a_function_with_long_names(the_measurements_of_every_single_penguin, island_of_each):
+        total_for_each_of_the_islands_together = np.bincount(island_of_each, the_measurements_of_every_single_penguin) + np.zeros(4) + np.zeros(4)  # noqa: E501 # fmt: skip
+        return total_for_each_of_the_islands_together[island_of_each]
+
+    calls = [
+        (a_function_with_long_names, wide, IDS),
+        (sl.segment_softmax, many, ids),
+        (sl.segment_sum, many.reshape(100, 50), ids[:100]),
+        (sl.segment_max, np.arange(1, 11).reshape(5, 2), ids[:10].reshape(5, 2) % 12, 12),
+        (sl.segment_mean, np.stack([wide] * 6).astype(complex), IDS),
+        (sl.gather, words, [3, 1, 0, 2]),
+        (CALLS["indexed_loop"][0], many[:40], ids[:40] % 4),
+        (sl.reduce_max, matrix, 1),
+        (sl.reduce_min, sl.from_dense(wide.reshape(2, 3)), 0),
+        (sl.reduce_min, sl.from_dense(wide.reshape(2, 3)), 1),
+        (sl.reduce_sum, sl.from_dense(np.eye(9, 14)), 1),
+        *((sl.reduce_max, cube, axis) for axis in (0, (0, 2), None)),
+        (CALLS["out_of_range"][0], VALUES, IDS),
+    ]
+    stills = [sl.show(x) for x in (matrix, cube, words, many.reshape(10, 10, 5, 10), 3.5)]
+    stills += [sl.show(many, ids), side_by_side({"x": cube, "a": wide, "b": -wide}, ("a", "b"))]
+    return stills + [step for call in calls for step in sl.explain(*call).steps]
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    steps = [step for example in EXAMPLES.values() for step in explained(example).steps[:25]]
+    inside = every_step(explained(EXAMPLES["learner's softmax"]).steps)
+    return list({step.svg: None for step in [*steps, *inside, *awkward_pictures()]})
+
+
+# DejaVu Sans is the widest font that a browser falls back to.
+@pytest.mark.parametrize(
+    "font", ["", ".sl{font-family:'DejaVu Sans'!important}"], ids=["usual", "wide"]
+)
+def test_no_label_overlaps_another_or_is_cut_off(page, pictures, font):
+    page.set_content(f"<style>{font}</style><main></main>")
+    assert len(pictures) > 800
+    assert page.evaluate(MEASURE, pictures) == []
+
+
+def test_the_measuring_finds_faults(page):
+    canvas = Canvas()
+    canvas.text(10, 20, "one label")
+    canvas.text(30, 22, "another")
+    canvas.text(840, 20, "off the edge")
+    page.set_content("<main></main>")
+    faults = page.evaluate(MEASURE, [canvas.svg(40, "")])
+    assert [fault.partition(":")[0] for fault in faults] == ["overlap", "cut off"]
+
+
+@pytest.mark.parametrize(("light", "paper"), [("true", "255, 255, 255"), ("false", "17, 17, 17")])
+def test_text_has_enough_contrast_in_both_themes(page, light, paper):
+    canvas = Canvas()
+    for tone in range(-1, len(PALETTE)):
+        for row, look in enumerate(["plain", "strong", "faded", "missing", "empty", "wrong"]):
+            canvas.cell(60 + 50 * tone, 35 * row, "1", tone, look)
+    failed = sl.explain(CALLS["out_of_range"][0], VALUES, IDS)
+    svgs = canvas.svg(220, "") + "".join(step.svg for step in failed.steps)
+    page.set_content(f'<body data-jp-theme-light="{light}">{svgs}')
+    expect(page.locator(".bg").first).to_have_css("fill", f"rgb({paper})")
+    assert page.evaluate(CONTRAST) >= 4.5
+
+
+@pytest.mark.parametrize("action", ["hover", "focus"])
+def test_pointing_at_a_result_lights_what_went_into_it(page, action):
+    page.set_content(sl.explain(sl.segment_sum, [10, 20, 30], [0, 1, 0]).svg)
+    lit = """() => [...document.querySelectorAll("g")].filter((cell) =>
+        getComputedStyle(cell.querySelector("rect")).opacity == 1).map((g) => g.textContent)"""
+    assert len(page.evaluate(lit)) == 8
+    getattr(page.locator("g", has_text="40"), action)()
+    assert page.evaluate(lit) == ["0", "0", "10", "30", "40"]
+
+
+def test_a_saved_page_steps_and_opens_with_no_network(page, tmp_path):
+    def choose_words(words, ids):
+        chosen = sl.gather(words, ids)  # </script><script>window.hacked = 1</script> $title
+        return chosen
+
+    explanation = sl.explain(choose_words, ["<img src=x onerror=window.hacked=1>", "a & b"], [1, 0])
+    explanation.save(tmp_path / "page.html")
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((tmp_path / "page.html").as_uri())
+    status = page.get_by_role("status")
+    page.get_by_label("Next step").click()
+    expect(status).to_have_text(explanation.steps[1].caption)
+    page.get_by_text("Inside gather").click()
+    expect(page.get_by_role("heading")).to_have_text("choose_words(words, ids) › Inside gather")
+    page.get_by_text("Back out").click()
+    page.get_by_role("slider").press("End")
+    expect(page.locator("svg")).to_contain_text("a & b")
+    expect(page.get_by_label("Next step")).to_be_disabled()
+    page.get_by_label("Previous step").click()
+    expect(page.get_by_text("step 2 of 3")).to_be_visible()
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator(".bg")).to_have_css("fill", "rgb(17, 17, 17)")
+    assert page.evaluate("window.hacked") is None and len(requests) == 1
+
+
+CELLS = [
+    "import time, numpy as np, sparse_lab as sl\n"
+    "def totals(values, ids):\n"
+    "    out = np.zeros(2)\n"
+    "    np.add.at(out, ids, values)\n"
+    "    return out\n"
+    "sl.explain(totals, np.array([5, 1, 3]), np.array([0, 1, 0]))",
+    "print('busy', flush=True)\ntime.sleep(600)",
+]
+
+
+def test_in_jupyterlab_a_cells_function_steps_while_the_kernel_is_busy(browser, tmp_path):
+    blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    cells = [blank | {"source": source} for source in CELLS]
+    notebook = {"nbformat": 4, "nbformat_minor": 4, "metadata": kernel, "cells": cells}
+    (tmp_path / "n.ipynb").write_text(json.dumps(notebook))
+    with serving([sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1"], tmp_path) as server:
+        page = visit(browser, server, "lab/tree/n.ipynb")
+        page.get_by_text("| Idle").wait_for()
+        choose(page, "Run", "Run All Cells")
+        stepper = page.locator(".sl-stepper")
+        picture, status = stepper.locator("svg"), stepper.get_by_role("status")
+        expect(page.locator(".jp-OutputArea").last).to_contain_text("busy", timeout=PATIENCE)
+        stepper.get_by_role("button", name="step 2 of 5").click()
+        stepper.get_by_role("slider").press("ArrowRight")
+        expect(picture).to_contain_text("out[0] = 5 + 3 = 8")
+        expect(status.locator("p:visible")).to_contain_text(["out[0] = 5 + 3 = 8"])
+        expect(stepper.locator(".sl-nav button:visible")).to_have_text(
+            [f"step {n} of 5" for n in (2, 3, 4)]
+        )
+
+        choose(page, "Kernel", "Interrupt Kernel")
+        stepper.get_by_role("button", name="One entry at a time").click()
+        expect(picture).to_contain_text("0 + 5 = 5", timeout=PATIENCE)
+        stepper.get_by_role("button", name="step 2 of 4").click()
+        expect(picture).to_contain_text("0 + 1 = 1")
+        stepper.get_by_role("button", name="Back out").click()
+        expect(picture).to_contain_text("Positions 0 and 2 have id 0", timeout=PATIENCE)
+        expect(stepper.locator(".sl-nav .mod-active")).to_have_text("step 3 of 5")
+        page.close()

@@ -1,0 +1,149 @@
+"""Every step of every op, recipe and sample of learners' code, against the traced numbers."""
+
+import math
+import re
+
+import numpy as np
+import pytest
+
+import sparse_lab as sl
+from sparse_lab.trace.values import Array
+from tests import cases, recipe_cases
+from tests.support import Example, assert_same, home
+from tests.views.learners import CALLS
+from tests.views.svg import Drawing, every_step, read_number
+
+EXAMPLES = cases.EXAMPLES | recipe_cases.EXAMPLES
+EXAMPLES |= {f"learner's {name}": Example(*call) for name, call in CALLS.items()}
+del EXAMPLES["learner's out_of_range"]
+NUMBER = r"(?:−?(?:\d+\.?\d*(?:e−?\d+)?|∞)|NaN|True|False)"
+FOLD = {"sum": sum, "prod": math.prod, "max": max, "min": min, "any": any, "all": all, "count": len}
+FOLD["mean"] = lambda members: sum(members) / len(members)
+
+
+def arguments(example, backend="numpy"):
+    return example.on(backend, "float64" if "float64" in example.dtypes else example.dtypes[0])
+
+
+def explained(example, backend="numpy"):
+    args, kwargs = arguments(example, backend)
+    return sl.explain(example.fn, *args, **kwargs)
+
+
+def close(text, value):
+    return np.isclose(read_number(text), float(value), rtol=6e-3, atol=6e-5, equal_nan=True)
+
+
+def check_routes(step):
+    """Moving the source's numbers along the arrows, in plain Python, gives the output."""
+    for routes in step.routes if step.kind != "normalise" else ():
+        output = step.output.data.reshape(-1, routes.width)
+        arrivals = {}
+        for target, row in zip(routes.targets, routes.carried(slice(None)), strict=True):
+            arrivals.setdefault(target, []).append(row)
+        for target, rows in arrivals.items():
+            if step.kind in ("sort", "nonzero"):
+                assert routes.source.data[output[target, 0]] == rows[0]
+            elif step.kind == "reduce" and step.how in FOLD:
+                if step.before:
+                    rows.append(step.before.data.reshape(output.shape)[target])
+                expected = [FOLD[step.how](column) for column in zip(*rows, strict=True)]
+                np.testing.assert_allclose(output[target], expected, rtol=1e-6)
+            elif step.kind != "reduce" and step.how != "+=":
+                np.testing.assert_array_equal(output[target], rows[-1])
+
+
+def check_caption(shot):
+    """Wherever a caption says what a cell holds, it does."""
+    step = shot.data
+    picked = [pick.source for pick in step.picks + step.via]
+    arrays = [
+        x for x in (*step.inputs, *step.ids, *picked, *step.outputs) if type(x.value) is Array
+    ]
+    claims = re.findall(
+        rf"(?<![\w.\])])([\w.]+)\[(\d+(?:, \d+)*)\] "
+        rf"(?:is|=(?:[^;:]*? =)??) ({NUMBER})(?=[.;,]( |$)| and)",
+        shot.caption,
+    )
+    checked = 0
+    for name, index, text, _ in claims:
+        at = tuple(map(int, index.split(",")))
+        held = [x.data[at] for x in arrays if x.name == name and x.data.ndim == len(at)]
+        assert not held or any(close(text, value) for value in held), shot.caption
+        checked += bool(held)
+    return checked
+
+
+def check_picture(shot, finished):
+    drawing, step = Drawing(shot.svg), shot.data
+    assert " ".join(shot.caption.split()) in drawing.words
+    assert bool(drawing.arrows) <= bool(step.routes or step.kind == "update")
+    names = [label.text for label in drawing.labels if label.get("text-anchor") == "end"]
+    for output in step.outputs if finished else ():
+        is_vector = type(output.value) is Array and output.data.ndim == 1
+        if is_vector and names.count(output.name) == 1 and output.data.dtype.kind in "biuf":
+            texts = drawing.texts(output.name)[: len(output.data)]
+            if "showing" not in drawing.words:
+                assert all(close(*pair) for pair in zip(texts, output.data, strict=True))
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_every_step_shows_the_traced_numbers(name):
+    explanation = explained(EXAMPLES[name])
+    assert explanation.error is None
+    steps = explanation.steps
+    assert len(steps) >= 2
+    assert len({Drawing(step.svg).root.get("viewBox") for step in steps}) == 1
+    for shot, following in zip(steps, [*steps[1:], None], strict=True):
+        check_routes(shot.data)
+        check_caption(shot)
+        check_picture(shot, finished=following is None or following.data is not shot.data)
+    for shot in list(every_step(steps[:30]))[:80]:
+        check_routes(shot.data)
+        check_picture(shot, finished=False)
+    assert len(explanation.svg) < 40_000
+
+
+def test_the_caption_check_reads_captions_and_can_fail():
+    steps = explained(EXAMPLES["learner's softmax"]).steps
+    assert all(check_caption(step) for step in steps[1:] if "is empty" not in step.caption)
+    steps[1].caption = steps[1].caption.replace("= 3.", "= 4.")
+    with pytest.raises(AssertionError):
+        check_caption(steps[1])
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_tracing_leaves_the_result_alone(name):
+    args, kwargs = arguments(EXAMPLES[name])
+    expected = EXAMPLES[name].fn(*args, **kwargs)
+    np.testing.assert_equal(plain(explained(EXAMPLES[name]).result), plain(expected))
+
+
+def plain(result):
+    if isinstance(result, sl.SparseTensor):
+        return result.indices, result.values, result.shape
+    return [plain(part) for part in result] if isinstance(result, tuple) else result
+
+
+ON_EVERY_BACKEND = ["segment_softmax", "reduce_max", "coalesce", "scatter", "embedding_bag", "add"]
+
+
+@pytest.mark.parametrize("name", ON_EVERY_BACKEND)
+def test_every_back_end_tells_the_same_story(name, backend):
+    here, there = explained(EXAMPLES[name]), explained(EXAMPLES[name], backend)
+    assert_same(there.result, home(here.result))
+    assert [step.caption for step in there.steps] == [step.caption for step in here.steps]
+    assert all(Drawing(step.svg).cells for step in there.steps)
+
+
+def emptied(x):
+    if isinstance(x, sl.SparseTensor):
+        return sl.SparseTensor(x.indices[:0], x.values[:0], x.shape)
+    return x[:0] if x.ndim else x
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_no_entries_at_all_can_be_drawn(name):
+    args, kwargs = EXAMPLES[name].mapped(emptied)
+    for step in sl.explain(EXAMPLES[name].fn, *args, **kwargs).steps[:20]:
+        assert " ".join(step.caption.split()) in Drawing(step.svg).words
