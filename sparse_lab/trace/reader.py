@@ -250,9 +250,8 @@ class _Reader:
             return
         term = self.parts.term(node)
         step = term.draft or Step("read", picks=term.picks, via=term.via)
-        if isinstance(term.value, Scalar) and (
-            step.picks or step.via or isinstance(self.event.node, ast.If)
-        ):
+        of_arrays = step.picks or step.via or any(arrays_in(x.value) for x in step.inputs)
+        if isinstance(term.value, Scalar) and (of_arrays or isinstance(self.event.node, ast.If)):
             formula = step.formula if step.kind == "read" else None
             self.tell(replace(step, kind="test", outputs=(term.named,), formula=formula, part=None))
 

@@ -91,9 +91,11 @@ def _values(step: Step) -> str:
     if summary:
         gives = _listed(outputs, named=step.part is None)
         lead = f"{step.runs[0].name}: “{short(summary, 110)}.”"
-        return f"{lead} Here {'it gives ' * (step.part is not None)}{gives}."
+        return f"{lead} {'Now' if step.part is None else 'Here it gives'} {gives}."
     if step.part is not None:
         return f"{call or short(step.output.name)} gives {_listed(outputs, named=False)}."
+    if call and len(outputs) == 1 and not isinstance(step.statement, ast.Expr):
+        return f"{short(outputs[0].name)} = {call}, which is {_listed(outputs, named=False)}."
     return f"After {call}, {_listed(outputs)}." if call else f"Now {_listed(outputs)}."
 
 
@@ -113,6 +115,8 @@ def _map(step: Step) -> str:
         test = formula.parts[0]
         if formula.operator == "where" and (working == result or not step.runs):
             asked = filled(test, at) if test.parts else test.result.name or "the condition"
+            if not test.parts and test.result.name and test.result.data.shape == output.data.shape:
+                asked = place(test.result, cell)
             worked += f", as {short(asked, 50)} is {condition_at(formula, at)}"
         sums.append(worked)
     if not sums:

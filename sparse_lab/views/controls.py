@@ -1,6 +1,7 @@
 """The ipywidgets behind a stepper. Moving between steps never waits for the kernel."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
@@ -65,10 +66,11 @@ def _live_region(steps: Sequence[Step]) -> str:
 class Controls:
     """A title, a bar of buttons with a slider, and a stack of pictures drawn ahead."""
 
-    def __init__(self, on_open: Callable[[str], None], on_back: Callable[[], None]) -> None:
+    def __init__(self, on_open: Callable[[str, int], None], on_back: Callable[[], None]) -> None:
         self._on_open = on_open
         self._frames: list[widgets.HTML] = []
-        self._button_rows: dict[tuple[str, ...], widgets.HBox] = {}
+        self._button_rows: dict[tuple[Any, ...], widgets.HBox] = {}
+        self._depth = 0
         self.heading = widgets.HTML()
         self.toggles = widgets.ToggleButtons(options=["step"]).add_class("sl-nav")
         self.slider = widgets.IntSlider(readout=False, tooltip="Step").add_class("sl-slider")
@@ -85,8 +87,9 @@ class Controls:
             widgets.jsdlink((self.slider, "value"), (self.open_buttons, "selected_index")),
         ]
 
-    def play(self, steps: Sequence[Step], title: str, index: int, nested: bool) -> None:
-        """Replace what is shown."""
+    def play(self, steps: Sequence[Step], title: str, index: int, depth: int) -> None:
+        """Replace what is shown. `depth` counts the calls that have been opened."""
+        self._depth = depth
         if len(steps) != len(self.pictures.children):
             self.go(0)  # a step that the old list and the new one both have
         for frame, step in zip(self._frames, steps, strict=False):
@@ -94,10 +97,12 @@ class Controls:
         shared = {"layout": self.heading.layout, "style": self.heading.style}
         self._frames += [widgets.HTML(step.svg, **shared) for step in steps[len(self._frames) :]]
         self.pictures.children = self._frames[: len(steps)]
-        self.open_buttons.children = [self._buttons(tuple(openers(step))) for step in steps]
+        self.open_buttons.children = [
+            self._buttons(at, *openers(step)) for at, step in enumerate(steps)
+        ]
         self.toggles.options = [f"step {n} of {len(steps)}" for n in range(1, len(steps) + 1)]
         self.slider.max = len(steps) - 1
-        self.back.layout.display = None if nested else "none"
+        self.back.layout.display = None if depth else "none"
         heading = f'<div class="sl-title">{as_text(title)}</div>' if title else ""
         self.heading.value = heading + _live_region(steps)
         self.go(index)
@@ -108,13 +113,20 @@ class Controls:
         if self.pictures.children:
             self.pictures.selected_index = self.open_buttons.selected_index = index
 
-    def _buttons(self, labels: tuple[str, ...]) -> widgets.HBox:
-        if labels not in self._button_rows:
-            row = [widgets.Button(description=label) for label in labels]
+    def _buttons(self, index: int, *labels: str) -> widgets.HBox:
+        """Return a step's own buttons: a click can reach a busy kernel before the slider does."""
+        key = (self._depth, index, *labels) if labels else ()
+        if key not in self._button_rows:
+            shared = {"layout": self.heading.layout}
+            row = [widgets.Button(description=label, **shared) for label in labels]
             for button in row:
-                button.on_click(lambda clicked: self._on_open(clicked.description))
-            self._button_rows[labels] = widgets.HBox(row)
-        return self._button_rows[labels]
+                button.on_click(partial(self._clicked, self._depth, index))
+            self._button_rows[key] = widgets.HBox(row, **shared)
+        return self._button_rows[key]
+
+    def _clicked(self, depth: int, index: int, button: widgets.Button) -> None:
+        if depth == self._depth:  # and not the second click of a double click
+            self._on_open(button.description, index)
 
     def close(self) -> None:
         """Free every widget, in the kernel and in the browser."""

@@ -112,13 +112,15 @@ class Stepper:
         self._levels = [_Level(title, steps, _position(index, steps))]
         self._play()
 
-    def open(self, label: str) -> None:
-        """Look inside the current step, as its button with this label does."""
-        opener = openers(self.current).get(label)
-        if opener is not None:  # the second click of a double click finds the button gone
-            self._levels[-1].index = self.index
-            self._levels.append(_Level(label, opener()))
-            self._play()
+    def open(self, label: str, index: int | None = None) -> None:
+        """Look inside a step, by default the current one, as its button with this label does."""
+        level = self._levels[-1]
+        level.index = _position(self.index if index is None else index, level.steps)
+        ways = openers(level.steps[level.index])
+        if label not in ways:
+            raise ValueError(f"step {level.index} has no button {label!r}, only {list(ways)}")
+        self._levels.append(_Level(label, ways[label]()))
+        self._play()
 
     def back(self) -> None:
         """Return to the step that was opened."""
@@ -129,7 +131,7 @@ class Stepper:
     def _play(self) -> None:
         if self._controls:
             level, title = self._levels[-1], " › ".join(level.title for level in self._levels)
-            self._controls.play(level.steps, title, level.index, nested=len(self._levels) > 1)
+            self._controls.play(level.steps, title, level.index, depth=len(self._levels) - 1)
 
     def html(self) -> str:
         """Return the page that `save` writes."""

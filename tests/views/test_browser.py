@@ -213,8 +213,8 @@ def test_in_jupyterlab_a_cells_function_steps_while_the_kernel_is_busy(browser, 
             [f"step {n} of 5" for n in (2, 3, 4)]
         )
 
-        choose(page, "Kernel", "Interrupt Kernel")
         stepper.get_by_role("button", name="One entry at a time").click()
+        choose(page, "Kernel", "Interrupt Kernel")
         expect(picture).to_contain_text("0 + 5 = 5", timeout=PATIENCE)
         stepper.get_by_role("button", name="step 2 of 4").click()
         expect(picture).to_contain_text("0 + 1 = 1")

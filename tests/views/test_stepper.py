@@ -53,6 +53,17 @@ def test_every_button_opens_its_step_and_back_out_returns_to_it(explanation):
     assert clicks == 2 * 8 + 2  # two ways into each segment of two reductions, and two gathers
 
 
+def test_a_click_opens_its_own_step_once_wherever_the_kernel_thinks_the_slider_is(explanation):
+    (button, _) = explanation.controls.open_buttons.children[2].children
+    click(button)
+    click(button)
+    assert explanation.controls.heading.value.count("›") == 1
+    explanation.back()
+    assert explanation.index == 2
+    with pytest.raises(ValueError, match="no button 'Inside'"):
+        explanation.open("Inside")
+
+
 def test_other_steps_can_be_played_in_the_same_widget():
     stepper = Stepper([Frame(f"old {n}", f"<svg>{n}</svg>") for n in range(5)], "<b>a & b</b>")
     widget = stepper.widget
