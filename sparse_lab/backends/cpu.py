@@ -1,5 +1,8 @@
 """The "numpy" back end: NumPy for small arrays, Numba kernels on all cores for large ones."""
 
+import importlib
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,12 +11,15 @@ from . import dtypes
 from .base import Array, Backend
 from .host import host_array
 
-_UFUNCS = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
-
 
 class Cpu(Backend):
     name = "numpy"
     lib = np
+
+    @cached_property
+    def kernels(self) -> Any:
+        """Imported on first use: Numba takes longer to load than all the rest."""
+        return importlib.import_module(".cpu_large", __package__)
 
     def asarray(self, x: Any) -> Array:
         return host_array(x)
@@ -31,30 +37,56 @@ class Cpu(Backend):
 
         return erfc(x)
 
+    def gather(self, values: Array, ids: Array) -> Array:
+        short_rows = values.ndim < 3 and values.size <= 4 * len(values)
+        if self.is_large(ids) and short_rows and values.size and values.dtype.char in "?ilqfd":
+            return self.kernels.take(values, ids)
+        return super().gather(values, ids)
+
     def place(self, values: Array, ids: Array, size: int, fill: Any) -> Array:
         if values.dtype.kind in "US":  # a longer fill must not be cut short
             values = values.astype(np.result_type(values, np.asarray(fill)))
         return super().place(values, ids, size, fill)
-
-    def is_large(self, x: Array) -> bool:
-        return False
-
-    def bounds(self, ids: Array) -> tuple[int, int]:
-        return (int(ids.min()), int(ids.max())) if ids.size else (0, -1)
 
     def reduce_rows(
         self, kind: str, table: Array, rows: Any, weights: Any, ids: Array, n: int, dtype: np.dtype
     ) -> Array:
         width = table.shape[1]
         if len(ids) * width >= self.large:
-            from . import cpu_reduce
-
-            return cpu_reduce.reduce_rows(kind, table, rows, weights, ids, n, dtype)
+            return self.kernels.reduce_rows(kind, table, rows, weights, ids, n, dtype)
         wide = dtypes.widest(dtype) if kind in ("sum", "prod") else dtype
         values = (table if rows is None else table[rows]).astype(wide, copy=False)
         if weights is not None:
             values = values * weights[:, None].astype(wide)
         cells = ids if width == 1 else ids[:, None].astype(np.int64) * width + np.arange(width)
         out = np.full(n * width, dtypes.identity(kind, wide), wide)
-        _UFUNCS[kind].at(out, cells.ravel(), values.ravel())
+        dtypes.UFUNCS[kind].at(out, cells.ravel(), values.ravel())
         return out.astype(dtype, copy=False)
+
+    def count(self, ids: Array, n: int) -> Array:
+        return self.kernels.count(ids, n) if self.is_large(ids) else np.bincount(ids, minlength=n)
+
+    def argsort(self, keys: Array) -> Array:
+        return self.kernels.argsort(keys) if self._many_ids(keys) else super().argsort(keys)
+
+    def label(self, x: Array) -> tuple[Array, int]:
+        return self.kernels.label(x) if self._many_ids(x) else super().label(x)
+
+    def ravel(self, indices: Array, strides: Sequence[int]) -> Array:
+        if self.is_large(indices):
+            return self.kernels.ravel(indices, tuple(strides))
+        return indices @ np.array(strides, np.int64)
+
+    def spread(self, formula: str, values: Array, results: Array, ids: Array, out: Array) -> None:
+        self.kernels.spread(formula, values, results, ids, out)
+
+    def exp_in_place(self, x: Array) -> None:
+        self.kernels.exp_in_place(x)
+
+    def bounds(self, ids: Array) -> tuple[int, int]:
+        if self.is_large(ids):
+            return self.kernels.bounds(ids)
+        return (int(ids.min()), int(ids.max())) if ids.size else (0, -1)
+
+    def _many_ids(self, x: Array) -> bool:
+        return x.ndim == 1 and x.dtype in self.index_dtypes and self.is_large(x)

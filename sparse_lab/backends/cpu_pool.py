@@ -7,6 +7,8 @@ import functools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from itertools import pairwise
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -29,8 +31,8 @@ def threads_for(work: int) -> int:
     return max(1, min(CORES, work // WORK_PER_THREAD))
 
 
-def in_parts(job: Callable[[slice], T], length: int, parts: int) -> list[T]:
-    """The results of `job` on `parts` equal slices of `range(length)`, in order."""
-    slices = [slice(length * i // parts, length * (i + 1) // parts) for i in range(parts)]
-    others = [_pool().submit(job, part) for part in slices[1:]]
-    return [job(slices[0]), *(other.result() for other in others)]
+def in_parts(job: Callable[[int, int], T], length: int, parts: int) -> list[T]:
+    """The results of `job(start, stop)` on `parts` equal stretches of `range(length)`, in order."""
+    first, *rest = pairwise(length * i // parts for i in range(parts + 1))
+    others = [_pool().submit(copy_context().run, job, *stretch) for stretch in rest]
+    return [job(*first), *(other.result() for other in others)]

@@ -1,0 +1,97 @@
+"""The kernels and fused paths that large input takes give what the definitions give."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sparse_lab as sl
+from sparse_lab import backends
+from sparse_lab.backends import cpu_pool
+
+from ..cases import CASES
+from ..support import assert_same, call
+
+M = 150_000
+
+
+@pytest.fixture
+def three_threads(monkeypatch):
+    monkeypatch.setattr(cpu_pool, "CORES", 3)
+    monkeypatch.setattr(cpu_pool, "WORK_PER_THREAD", 2)
+
+
+def both_ways(monkeypatch, function, *args, backend="numpy", **kwargs):
+    results = []
+    for large in (np.inf, 1):
+        monkeypatch.setattr(backends.get(backend), "large", large)
+        results.append(call(backend, function, *args, **kwargs))
+    assert_same(results[1], results[0], exact_dtype=True)
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if not name.startswith("random")])
+def test_every_case_on_the_kernels(name, monkeypatch, three_threads):
+    for example in CASES[name]:
+        args, kwargs = example.on("numpy")
+        kwargs.pop("backend", None)
+        both_ways(monkeypatch, example.fn, *args, **kwargs)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "int8", "uint64", "bool", "complex64"])
+def test_other_dtypes_on_the_kernels(dtype, monkeypatch, three_threads):
+    rng = np.random.default_rng(0)
+    table, ids = rng.integers(-100, 100, (40, 9)).astype(dtype), rng.integers(0, 6, 40)
+    ordered = dtype != "complex64"
+    for op in (sl.segment_sum, sl.segment_min if ordered else sl.segment_mean):
+        both_ways(monkeypatch, op, table[:, 0], ids, 7)
+    both_ways(monkeypatch, sl.embedding_bag, table, ids[::-1], ids, 7)
+    both_ways(monkeypatch, sl.matmul, sl.from_dense(table.T), table)
+
+
+@pytest.mark.parametrize("layout", ["shuffled", "sorted", "one segment", "power law"])
+@pytest.mark.parametrize(("width", "n"), [((), 50), ((), 10**5), ((3,), 50), ((21,), 10**4)])
+def test_layouts_with_nan_and_infinities(layout, width, n, monkeypatch, three_threads):
+    rng = np.random.default_rng(0)
+    ids = rng.zipf(1.3, 3000) % n if layout == "power law" else rng.integers(0, n, 3000)
+    ids = {"sorted": np.sort(ids), "one segment": ids * 0 + 7}.get(layout, ids).astype(np.int32)
+    values = rng.integers(-9, 9, (3000, *width)).astype(np.float32)
+    values.flat[rng.choice(values.size, 6)] = [np.nan, np.inf, -np.inf] * 2
+    for op in (sl.segment_sum, sl.segment_max, sl.segment_softmax):
+        both_ways(monkeypatch, op, values, ids, n)
+
+
+def test_fused_softmax(backend, monkeypatch):
+    values = np.array([[np.inf, -np.inf], [3, -np.inf], [np.inf, 1], [np.nan, 1e30], [2, -1e30]])
+    for x in (values, values[:, 0], values[:, :, None].astype(np.float32)):
+        both_ways(monkeypatch, sl.segment_softmax, x, [0, 0, 2, 3, 3], 5, backend=backend)
+
+
+@pytest.mark.parametrize("spread", [1, 10**4, 2**50])
+def test_sorting_and_labelling_keys(spread, monkeypatch, three_threads):
+    keys = np.random.default_rng(0).integers(-4000, 4000, 20_000) * spread
+    both_ways(monkeypatch, sl.unique, keys)
+    both_ways(monkeypatch, sl.sort_by_segment, np.arange(len(keys)), abs(keys))
+
+
+def large_sum(seed):
+    rng = np.random.default_rng(seed)
+    return sl.segment_sum(rng.random(4 * M), rng.integers(0, 1000, 4 * M)).tobytes()
+
+
+def test_results_repeat_exactly_from_several_threads():
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(large_sum, [0, 1] * 4)) == [large_sum(0), large_sum(1)] * 4
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_forked_child_has_threads_of_its_own():
+    code = (
+        f"import multiprocessing; from {__name__} import large_sum; before = large_sum(0)\n"
+        "with multiprocessing.get_context('fork').Pool(1) as pool:\n"
+        "    assert pool.apply_async(large_sum, [0]).get(60) == before"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
