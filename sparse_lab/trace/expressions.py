@@ -83,7 +83,8 @@ class Expressions:
         terms = [self.term(child) for child in children]  # type: ignore[arg-type]
         if isinstance(node, ast.Attribute):
             self.use(terms[0])
-            return Term(named)
+            constant = isinstance(named.value, Scalar) and node.attr in ("inf", "nan", "pi")
+            return Term(Named("", named.value) if constant else named)
         symbols = [OPERATORS.get(type(op)) for op in getattr(node, "ops", [getattr(node, "op", 0)])]
         if len(symbols) == 1 and symbols[0] and len(terms) <= 2:
             if isinstance(node, ast.UnaryOp) and not terms[0].named.name:

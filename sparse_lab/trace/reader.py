@@ -10,10 +10,11 @@ import numpy as np
 from sparse_lab.trace import indexing, moves
 from sparse_lab.trace.expressions import Expressions
 from sparse_lab.trace.formulas import OPERATORS
-from sparse_lab.trace.recorder import Event, Run, is_check
+from sparse_lab.trace.plumbing import checking_lines, is_news
+from sparse_lab.trace.recorder import Event, Run
 from sparse_lab.trace.steps import Named, Pick, Step
 from sparse_lab.trace.terms import Term, assigned_in, is_data, name_of
-from sparse_lab.trace.values import Array, Scalar, Sparse, Value, arrays_in, same
+from sparse_lab.trace.values import Array, Scalar, Value, arrays_in
 
 MOST_STEPS = 150
 
@@ -30,6 +31,10 @@ def handed_to(run: Run) -> Run:
         if inner and inner.source and not basic and _passes_only(call):
             return handed_to(inner)
     return run
+
+
+def _returns(step: Step) -> bool:
+    return step.kind == "return" or isinstance(step.statement, ast.Return)
 
 
 def worker_of(run: Run) -> Run:
@@ -59,25 +64,37 @@ def steps_of(run: Run) -> list[Step]:
         arguments = tuple(Named(name, value) for name, value in run.arguments.items())
         start = Step("start", tuple(given for given in arguments if is_data(given.value)))
         steps = _Reader(handed_to(run), start).read()
-        work = [step for step in steps[1:] if step.kind != "return"]
-        if run.library and run.result and len(work) == 1 and work[0].kind == "call":
-            helper = work[0].runs[0]
-            sizes = [[a.data.size for a in arrays_in(each.result)] for each in (run, helper)]
-            whole = sizes[0] == sizes[1] and type(run.result) is type(helper.result)
-            if helper.callee.startswith("helper.") and whole:  # after the checks, it does it all
-                inner = [step for step in steps_of(helper)[1:] if step.kind != "return"]
-                _WORKERS[run] = worker_of(helper)
-                end = Step("return", start.inputs, (Named("result", run.result),))
-                steps = [start, *inner, replace(end, statement=steps_of(helper)[-1].statement)]
-        if run.error and steps[-1].kind != "error":
+        if helper := _sole_helper(run, steps):
+            _WORKERS[run] = worker_of(helper)
+            *work, end = steps_of(helper)[1:]
+            steps = [start, *work, *([] if end.kind == "return" else [end])]
+            result = (Named("result", run.result),) if run.result else ()
+            steps.append(Step("return", start.inputs, result, statement=end.statement))
+        last = steps[-1]
+        # An op ends on its inputs beside its result, unless its last picture is just that.
+        closing = run.library and last.kind not in ("return", "reduce", "write") and len(steps) > 2
+        if run.error and last.kind != "error":
             steps.append(Step("error", start.inputs, remark=run.error))
-        elif run.result is not None and len(steps) == 1:
-            steps.append(Step("return", start.inputs, (Named("result", run.result),)))
+        elif run.result and (closing or not _returns(last)):
+            result = (Named("result", run.result),)
+            at = last.statement if _returns(last) else None
+            steps.append(Step("return", start.inputs, result, statement=at, known=last.known))
         if len(steps) > MOST_STEPS:
             gap = Step("left out", how="steps", count=len(steps) - MOST_STEPS + 1)
             steps[MOST_STEPS - 4 : -3] = [gap]
         _STEPS[run] = steps
     return _STEPS[run]
+
+
+def _sole_helper(run: Run, steps: Sequence[Step]) -> Run | None:
+    """Return the helper that, after an op's checks, does all of its work."""
+    work = [step for step in steps[1:] if step.kind != "return"]
+    if not (run.library and run.result and len(work) == 1 and work[0].kind == "call"):
+        return None
+    helper = work[0].runs[0]
+    sizes = [[array.data.size for array in arrays_in(each.result)] for each in (run, helper)]
+    whole = sizes[0] == sizes[1] and type(run.result) is type(helper.result)
+    return helper if whole and helper.callee.startswith("helper.") else None
 
 
 class _Reader:
@@ -86,27 +103,7 @@ class _Reader:
         self.known: dict[int, tuple[Named, ...]] = {}
         self.origins: dict[str, Term] = {}  # variables that hold a cell or a row of an array
         self.loops: dict[ast.stmt, Event] = {}
-        self.checking = self._checking_lines() if run.library else set()
-
-    def _checking_lines(self) -> set[ast.stmt]:
-        """Find the library's lines that only check, or only prepare a check."""
-        events = self.run.events
-        lines: set[ast.stmt] = {
-            event.node
-            for event in events
-            if isinstance(event.node, ast.Expr)
-            and is_check(event.callees.get(event.node.value, ""))
-        }
-        needed: set[str] = set()
-        for event in reversed(events):
-            node = event.node
-            unused = isinstance(node, ast.Assign) and not needed & set(assigned_in(node))
-            if node in lines or (unused and not event.round and not self.run.error):
-                lines.add(node)
-            else:
-                needed |= {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
-        closures = self.run.source and self.run.source.code.co_cellvars
-        return {node for node in lines if not set(assigned_in(node)) & set(closures or ())}
+        self.checking = checking_lines(run) if run.library and run.events else set()
 
     def read(self) -> list[Step]:
         for event in self.run.events:
@@ -158,7 +155,7 @@ class _Reader:
         """Tell the step that gives variables their values."""
         step = term.draft or Step("values", self.parts.inputs(term.parts))
         step = replace(step, outputs=tuple(outputs), part=None)
-        if self.run.library and not (term.draft and _is_news(step, self.steps[0].inputs)):
+        if self.run.library and not (term.draft and is_news(step, self.steps[0].inputs)):
             return
         if any(is_data(output.value) for output in outputs):
             self.tell(replace(step, outputs=tuple(x for x in outputs if is_data(x.value))))
@@ -312,17 +309,3 @@ def _walked(target: ast.expr, iterable: ast.expr, event: Event) -> Iterator[tupl
         walked = value if value.kind != "other" or value.data.ndim > 1 else Array(value.data)
         if value.labels is None and callee != "builtins.range":
             yield target.id, Named(name_of(iterable), walked)
-
-
-def _is_news(step: Step, arguments: Sequence[Named]) -> bool:
-    """Tell whether a line of the library does more than keep books."""
-    made = [a for x in step.outputs for a in arrays_in(x.value) if a.kind == "array"]
-    if step.kind in ("check", "values"):
-        old = [array for named in (*step.inputs, *arguments) for array in arrays_in(named.value)]
-        packs = any(isinstance(x.value, Sparse) for x in step.outputs) and step.kind == "values"
-        made = [array for array in made if packs or not any(same(array, o) for o in old)]
-    floats = any(
-        isinstance(getattr(x.value, "value", 0), float | np.floating) for x in step.outputs
-    )
-    large = any(getattr(x.value, "is_data", False) for x in step.outputs)
-    return bool(made or (step.kind != "check" and (large or (floats and step.inputs))))

@@ -80,6 +80,9 @@ def _focus(step: Step, follow: int | None) -> int | None:
     if step.kind in ("reduce", "write", "normalise"):
         if follow is not None and follow < unit_count(step):
             return follow
+        moved = routes.targets[:12][routes.targets[:12] != routes.origins[:12]]
+        if moved.size and routes.sizes.max() == 1:
+            return int(moved[0])
         return int(routes.sizes.argmax()) if routes.targets.size else 0
     if step.kind == "sort":
         return 0

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sparse_lab.trace.recorder import Run, record
-from sparse_lab.trace.values import Group, Other, Scalar, arrays_in
+from sparse_lab.trace.values import Array, Group, Other, Scalar, arrays_in, same
 from sparse_lab.views.beats import unit_count
 from sparse_lab.views.phrases import short
 from sparse_lab.views.sheet import brief
@@ -115,8 +115,11 @@ def call_title(run: Run) -> str:
 
 
 def _most_telling(shots: Sequence[Shot]) -> int:
-    """Choose the still: an error, else the last reduction, else the last step with arrows."""
-    for kinds in (("error",), ("reduce",), ("write", "update"), ("gather", "select")):
-        if found := [at for at, shot in enumerate(shots) if shot.data.kind in kinds]:
-            return found[-1]
+    """Choose the still: the last step whose arrows lead to the result, or else the last step."""
+    end = shots[-1].data
+    result = [a.data.ravel() for x in end.outputs[:1] for a in arrays_in(x.value)[-1:]]
+    for at, step in reversed(list(enumerate(shot.data for shot in shots))):
+        arrows = step.kind in ("reduce", "write", "update", "gather", "select")
+        if arrows and result and same(Array(step.output.data.ravel()), Array(result[0])):
+            return at
     return len(shots) - 1

@@ -21,7 +21,7 @@ from sparse_lab.views.text import number
 from sparse_lab.views.tones import step_tones
 
 _PULLS = ("gather", "select", "sort", "nonzero")  # each place in the output names its source
-_KEPT = 7  # the tone of entries that are kept, when they have no segment
+KEPT = 7  # the tone of what is kept or made, when it has no segment
 _SMALL = 200  # an array of this many cells is inked whole: a sparse grid may show any of them
 
 
@@ -181,9 +181,9 @@ class MoveScene:
         )
         if self.inks.tones.reorders(step) and not (permutes and step.kind != "select"):
             kept = np.full(source.data.size // self.routes.source_width, -1, np.int8)
-            kept[self.routes.origins] = _KEPT
+            kept[self.routes.origins] = KEPT
             arrived = np.full(unit_count(step), -1, np.int8)
-            arrived[self.routes.targets] = _KEPT
+            arrived[self.routes.targets] = KEPT
             steering = [ids.array for ids in self.ids if step.kind == "gather"]
             return {source: kept} | dict.fromkeys([output, *steering], arrived)
         if step.kind in ("select", "sort", "nonzero"):

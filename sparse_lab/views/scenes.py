@@ -13,8 +13,8 @@ from sparse_lab.views.blocks import ROOM, Block, beside, flow, stack
 from sparse_lab.views.bridge import Arrow, Bridge
 from sparse_lab.views.grids import Ink, Line, gutter_for
 from sparse_lab.views.inks import Inks
-from sparse_lab.views.move_scene import MoveScene, lines_of, own_copy
-from sparse_lab.views.phrases import examples
+from sparse_lab.views.move_scene import KEPT, MoveScene, lines_of, own_copy
+from sparse_lab.views.phrases import condition_at, examples
 from sparse_lab.views.sheet import Sheet, flattened
 from sparse_lab.views.sparse_blocks import meaning, titled, two_sides
 from sparse_lab.views.summaries import segment_sizes
@@ -119,6 +119,8 @@ def _in_line(beat: Beat, inks: Inks, sheet: Sheet, stage: Stage) -> Block:
         inks.own_tones |= colours | {output.array: colours[step.output.array]}
         if len(sheet.shown(output.array)) < output.data.size:
             block = stack([block, segment_sizes(step.routes[0].sizes, beat.focus)], 6)
+    if inks.tone(output.array, 0) is None:  # no segments: at least set the result apart
+        inks.own_tones[output.array] = np.array([KEPT])
     tensor = inks.tones.tensor_of(output.array)
     for cell in range(output.data.size) if output.data.size <= 200 else sheet.shown(output.array):
         inks.keys[output.array, cell] = cell
@@ -126,6 +128,8 @@ def _in_line(beat: Beat, inks: Inks, sheet: Sheet, stage: Stage) -> Block:
         for array, cells in _went_into(step, cell, arrays):
             inks.light(array, cells, cell)
             inks.stress(array, cells if cell in focus else [])
+        for array in _passed_over(step, cell):
+            inks.stress(array, [cell], "faded")
         for array in arrays_in(tensor.value)[1:] if tensor and output.data.ndim == 1 else ():
             inks.light(array, [cell], cell)
             inks.stress(array, [cell] if cell in focus else [])
@@ -162,7 +166,8 @@ def _went_into(step: Step, cell: int, arrays: Sequence[Named]) -> list[tuple[Arr
     shape = step.output.data.shape
     if step.kind == "map":
         place = list(map(int, np.unravel_index(cell, shape)))
-        return [(x.array, [_broadcast_cell(place, x.data.shape)]) for x in arrays]
+        used = [x for x in arrays if x.array not in _passed_over(step, cell)]
+        return [(x.array, [_broadcast_cell(place, x.data.shape)]) for x in used]
     if step.kind == "cumsum":
         return [(arrays[0].array, range(max(0, cell - 200), cell + 1))]
     if step.kind == "normalise":
@@ -178,6 +183,17 @@ def _went_into(step: Step, cell: int, arrays: Sequence[Named]) -> list[tuple[Arr
         for routes in step.routes
         if routes.targets.size and routes.targets[0] <= cell // routes.width <= routes.targets[-1]
     ]
+
+
+def _passed_over(step: Step, cell: int) -> set[Array]:
+    """Return the arrays that, at one cell of a `where`, only the branch not taken needs."""
+    if step.kind != "map" or not step.formula or step.formula.operator != "where":
+        return set()
+    shape = step.output.data.shape
+    test, taken, other = ({x.value for x in part.leaves()} for part in step.formula.parts)
+    if not condition_at(step.formula, tuple(map(int, np.unravel_index(cell, shape)))):
+        taken, other = other, taken
+    return {x for x in other - taken - test if isinstance(x, Array) and x.data.shape == shape}
 
 
 def _broadcast_cell(place: Sequence[int], shape: tuple[int, ...]) -> int:

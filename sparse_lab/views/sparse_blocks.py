@@ -17,10 +17,12 @@ from sparse_lab.views.grids import (
     Painter,
     Strips,
     Table,
+    cell_width_for,
     gutter_for,
     slices,
 )
 from sparse_lab.views.summaries import spy
+from sparse_lab.views.text import number
 
 _MOST_CELLS = 160
 _LEFT_SIDE = 290  # room for four columns and their result
@@ -140,7 +142,10 @@ def two_sides(
     longest = max(len(line.array.data) for line in lines)
     needed = gutter + (USUAL + 4) * min(longest, 12)
     left = max(means.width + 16, min(_LEFT_SIDE * steady, room - needed))
-    fits = left + gutter + 44 * (longest if longest <= 20 else 6) <= room
+    texts = [number(cell) for line in lines for cell in line.array.data.flat[:20]]
+    pitch = max([36, *map(cell_width_for, texts)]) + 5
+    left = max(means.width + 16, min(left, room - gutter - pitch * longest))
+    fits = left + gutter + pitch * (longest if longest <= 20 else 5) <= room
     heading = beside([space(gutter), label("what is stored")], 0)
     right = stack([space(height=1.5), heading, stored(room - left if fits else room, gutter)])
     return beside([means, right], left - means.width) if fits else stack([means, right], 6)

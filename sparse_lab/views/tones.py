@@ -56,12 +56,12 @@ class Tones:
                 seed(step)
         self._from_loops(steps)
         self._carry(steps)
-        for step in steps if depth < 2 else ():
-            self._from_inside(step, depth)
         for tensor in self._tensors:
             assert isinstance(tensor.value, Sparse)
             if len(tensor.value.shape) > 1:
                 self._give(tensor.value.values, tensor.value.indices.data[:, 0])
+        for step in steps if depth < 2 else ():
+            self._from_inside(step, depth)
         self._carry(steps)
 
     def of(self, array: Array) -> np.ndarray | None:

@@ -92,7 +92,7 @@ def test_every_step_shows_the_traced_numbers(name):
     explanation = explained(EXAMPLES[name])
     assert explanation.error is None
     steps = explanation.steps
-    assert len(steps) >= 2
+    assert len(steps) >= 2 and "cannot be traced" not in steps[0].caption
     assert len({Drawing(step.svg).root.get("viewBox") for step in steps}) == 1
     for shot, following in zip(steps, [*steps[1:], None], strict=True):
         check_routes(shot.data)

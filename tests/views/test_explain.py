@@ -111,6 +111,21 @@ def test_a_loop_over_zipped_lists_knows_where_its_variables_came_from():
     assert "3 > 2 is True, so the block runs" in steps_of_kind(explanation, "test")[2].caption
 
 
+def test_where_fades_the_branch_that_is_not_taken():
+    step = sl.explain(sl.where, [True, False], [1, 2], [7, 8]).steps[1]
+    faded = [cell.text for cell in Drawing(step.svg).cells if "faded" in cell.classes]
+    assert sorted(faded) == ["2", "7"]
+    assert "result[1] = 8, as condition[1] is False" in step.caption
+
+
+def test_the_still_shows_the_result_and_not_a_stage_on_the_way():
+    assert Drawing(sl.explain(sl.segment_mean, [1, 2, 6], [0, 0, 1]).svg).texts("result") == [
+        "1.5",
+        "6",
+    ]
+    assert Drawing(sl.explain(sl.scatter, [7, 8], [2, 0], 3).svg).texts("result") == ["8", "0", "7"]
+
+
 def test_a_call_to_an_op_is_one_step_that_opens():
     def tidy(x):
         y = sl.coalesce(x)
