@@ -59,7 +59,8 @@ def rows(path: Path, grade: Grade) -> list[list[str]]:
 
 def write_rows(file: TextIO, table: list[list[str]]) -> None:
     # Quoted, so that a spreadsheet that splits at semicolons starts no new cell inside one.
-    csv.writer(file, quoting=csv.QUOTE_ALL).writerows(map(_no_formula, row) for row in table)
+    writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    writer.writerows(map(_no_formula, row) for row in table)
     file.flush()
 
 

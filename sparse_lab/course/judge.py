@@ -4,11 +4,13 @@ import ast
 import inspect
 import io
 import linecache
+import logging
 import math
 import textwrap
 import traceback
 import warnings
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,7 +84,7 @@ def judge(exercise: Exercise, answer: Any, seed: int = 0) -> Verdict:
 def _attempt(exercise: Exercise, fn: Function, case: Case, watch: Any = None) -> Outcome:
     args, printed = _copy(case), io.StringIO()
     try:
-        with redirect_stdout(printed), warnings.catch_warnings(action="ignore"):
+        with redirect_stdout(printed), _no_warnings():
             with watch or nullcontext():
                 result = exercise.run(fn, *args) if exercise.run else fn(*args)
             result = at_home(result)
@@ -91,6 +93,18 @@ def _attempt(exercise: Exercise, fn: Function, case: Case, watch: Any = None) ->
     except (Exception, SystemExit) as error:
         return Outcome(error=error, printed=printed.getvalue())
     return Outcome(result, printed=printed.getvalue())
+
+
+@contextmanager
+def _no_warnings() -> Iterator[None]:
+    """Odd inputs make NumPy warn, and many shapes make TensorFlow log that it is retracing."""
+    before = logging.root.manager.disable
+    logging.disable(max(before, logging.WARNING))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)
 
 
 def _copy(x: Any) -> Any:

@@ -1,6 +1,7 @@
 """The checker, on exercises made up for the purpose."""
 
 import base64
+import logging
 import re
 import runpy
 import subprocess
@@ -180,6 +181,16 @@ def test_an_interrupt_gets_through_and_leaves_no_profiler():
     with pytest.raises(KeyboardInterrupt):
         judge(SUM, interrupted)
     assert sys.getprofile() is None
+
+
+def test_warnings_and_logs_stay_out_of_a_check_and_only_there(caplog, recwarn):
+    def noisy(*args):
+        logging.warning("retracing %s", np.float64(1) / 0)
+        return by_loop(*args)
+
+    assert judge(SUM, noisy).status == "passed"
+    logging.warning("afterwards")
+    assert (caplog.messages, len(recwarn)) == (["afterwards"], 0)
 
 
 def test_the_seed_picks_the_random_inputs():
