@@ -37,12 +37,14 @@ def unique(x: Any) -> tuple[Array, Array]:
     x = check_array(xp, x, "x", KEYS)
     flat = xp.reshape(x, (-1,))
     labels, n = xp.label(flat)
-    first = xp.reduce("min", xp.arange(xp.shape(flat)[0], np.float64), labels, n)
-    used = xp.nonzero(first < np.inf)
-    by_appearance = xp.gather(used, xp.argsort(xp.astype(xp.gather(first, used), np.int64)))
-    values = xp.gather(flat, xp.astype(xp.gather(first, by_appearance), np.int64))
-    new_label = xp.place(xp.arange(xp.shape(used)[0]), by_appearance, n, -1)
-    return values, xp.reshape(xp.gather(new_label, labels), xp.shape(x))
+    positions = xp.arange(xp.shape(flat)[0], np.float64)
+    first = xp.reduce("min", positions, labels, n)
+    firsts = xp.astype(xp.gather(first, xp.nonzero(first < np.inf)), np.int64)
+    firsts = xp.gather(firsts, xp.argsort(firsts))
+    values = xp.gather(flat, firsts)
+    places = xp.place(xp.arange(xp.shape(firsts)[0]), xp.gather(labels, firsts), n, -1)
+    inverse = xp.reshape(xp.gather(places, labels), xp.shape(x))
+    return values, inverse
 
 
 @op

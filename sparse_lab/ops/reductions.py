@@ -293,8 +293,11 @@ def reduce_sparse(
     xp, x, kept, shape, length = check_reduction(kind, x, axis, keepdims)
     x = coalesce(x)
     cells, ids = group(xp, *columns(xp, x, kept))
-    reduction = _with_zeros(xp, kind, length) if implicit_zeros else BY_SEGMENT[kind]
-    values = reduction(x.values, ids, xp.shape(cells)[0])
+    n = xp.shape(cells)[0]
+    if implicit_zeros:
+        values = with_zeros(xp, kind, x.values, ids, n, length)
+    else:
+        values = BY_SEGMENT[kind](x.values, ids, n)
     if keepdims and x.ndim:
         zeros = xp.full(xp.shape(values), 0, np.int64)
         axes = range(x.ndim)
@@ -308,9 +311,11 @@ def _reduce(
     xp, x, kept, shape, length = check_reduction(kind, x, axis, keepdims, dense=True)
     if kind != "sum" or dtypes.family(x.dtype) == "b":  # a sum adds up repeats anyway
         x = coalesce(x)
-    values, ids = x.values, xp.ravel(x.indices, strides(x.shape, kept))
-    reduction = _with_zeros(xp, kind, length) if implicit_zeros else BY_SEGMENT[kind]
-    result = reduction(values, ids, math.prod(shape))
+    values, ids, n = x.values, xp.ravel(x.indices, strides(x.shape, kept)), math.prod(shape)
+    if implicit_zeros:
+        result = with_zeros(xp, kind, values, ids, n, length)
+    else:
+        result = BY_SEGMENT[kind](values, ids, n)
     return xp.reshape(finish(xp, result, ids, empty, False), shape)
 
 
@@ -332,27 +337,23 @@ def check_reduction(
     return xp, x, kept, shape, volume(xp, tuple(x.shape[a] for a in axes))
 
 
-def _with_zeros(xp: Backend, kind: str, length: Any) -> Any:
-    """The segment reduction `kind`, as if zeros padded every segment to `length` entries."""
-
-    def reduction(values: Array, ids: Array, n: Size) -> Array:
-        if kind in ("sum", "any"):
-            return BY_SEGMENT[kind](values, ids, n)
-        dtype = xp.dtype(values)
-        if kind == "count":
-            xp.require(length < 2**63, "A count of {length} does not fit int64.", length=length)
-            return xp.full((n,), length, np.int64)
-        if kind == "mean":
-            total = xp.reduce("sum", values, ids, n, dtypes.widest(dtypes.inexact(dtype)))
-            return divide(xp, total, xp.full((n,), length * 1.0, np.float64), dtype)
-        # One more entry stands in for all the zeros that a segment lacks.
-        missing = length * 1.0 - xp.astype(xp.count(ids, n), np.float64)
-        gaps = xp.nonzero(missing > 0)
-        if kind == "logsumexp":  # k zeros add k * exp(0), as one entry of log(k) does
-            values, extra = xp.astype(values, np.float64), xp.log(xp.gather(missing, gaps))
-        else:
-            extra = xp.full(xp.shape(gaps), 0, dtype)
-        result = BY_SEGMENT[kind](xp.concatenate([values, extra]), xp.concatenate([ids, gaps]), n)
-        return xp.astype(result, dtypes.inexact(dtype)) if kind == "logsumexp" else result
-
-    return reduction
+def with_zeros(xp: Backend, kind: str, values: Array, ids: Array, n: Size, length: Any) -> Array:
+    """Reduce each segment as if zeros filled its gaps."""
+    if kind in ("sum", "any"):
+        return BY_SEGMENT[kind](values, ids, n)
+    dtype = xp.dtype(values)
+    if kind == "count":
+        xp.require(length < 2**63, "A count of {length} does not fit int64.", length=length)
+        return xp.full((n,), length, np.int64)
+    if kind == "mean":
+        total = xp.reduce("sum", values, ids, n, dtypes.widest(dtypes.inexact(dtype)))
+        return divide(xp, total, xp.full((n,), length * 1.0, np.float64), dtype)
+    # One more entry stands in for all the zeros that a segment lacks.
+    missing = length * 1.0 - xp.astype(xp.count(ids, n), np.float64)
+    gaps = xp.nonzero(missing > 0)
+    if kind == "logsumexp":  # k zeros add k * exp(0), as one entry of log(k) does
+        values, extra = xp.astype(values, np.float64), xp.log(xp.gather(missing, gaps))
+    else:
+        extra = xp.full(xp.shape(gaps), 0, dtype)
+    result = BY_SEGMENT[kind](xp.concatenate([values, extra]), xp.concatenate([ids, gaps]), n)
+    return xp.astype(result, dtypes.inexact(dtype)) if kind == "logsumexp" else result

@@ -44,13 +44,19 @@ def _positions(step: Step, routes: np.ndarray) -> str:
     return f"{noun}{'s' * (len(routes) > 1)} {some(origins, len(routes))}"
 
 
+def _id(step: Step, unit: int) -> str:
+    """Write "id 2", and name the array if it is not the one called ids."""
+    name = step.ids[0].name if len(step.ids) == 1 else "ids"
+    return f"id {unit} in {name}" if name.isidentifier() and "id" not in name else f"id {unit}"
+
+
 def _arrive(step: Step, unit: int, routes: np.ndarray) -> str:
     """Say which entries go to a unit: "Positions 1 and 4 have id 1"."""
     many = len(routes) > 1
     by_id = len(step.ids) == 1 and step.ids[0].data.dtype != bool
     by_id &= step.kind == "normalise" or unit_count(step) == len(step.output.data)
     if by_id:
-        return f"{_positions(step, routes)} {'have' if many else 'has'} id {unit}"
+        return f"{_positions(step, routes)} {'have' if many else 'has'} {_id(step, unit)}"
     return f"{_positions(step, routes)} {'go' if many else 'goes'} to {_target(step, unit)[0]}"
 
 
@@ -79,7 +85,8 @@ def reduce(beat: Beat, tones: Tones) -> str:
     if not members.size:
         if step.before is not None:
             return f"Nothing goes to {name}, so it stays {result}."
-        return f"No entry has id {unit}, so segment {unit} is empty: {name} = {_start(step, unit)}."
+        nobody = f"No entry has {_id(step, unit)}"
+        return f"{nobody}, so segment {unit} is empty: {name} = {_start(step, unit)}."
     lead = _arrive(step, unit, members)
     if step.how == "count":
         return f"{lead}, so {name} = {result}."

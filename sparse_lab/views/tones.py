@@ -47,11 +47,12 @@ class Tones:
         self._tones: dict[Hashable, np.ndarray] = {}
         self._ids = {self._look(ids.array) for step in steps for ids in step.ids}
         self._positions: set[Hashable] = set()
+        self._labels: dict[Hashable, np.ndarray] = {}
         self._reductions = [step for step in steps if step.kind == "reduce"]
         self._tensors = [x for s in steps for x in _named_in(s) if isinstance(x.value, Sparse)]
         for step in steps:
             self._line_up(step)
-        for seed in (self._from_writes, self._from_reads):
+        for seed in (self._from_writes, self._from_keys, self._from_reads):
             for step in steps:
                 seed(step)
         self._from_loops(steps)
@@ -163,6 +164,22 @@ class Tones:
         if step.kind in ("reduce", "write", "normalise") and not self.reorders(step):
             for array, tones in step_tones(step).items():
                 self._give(array, tones)
+
+    def _from_keys(self, step: Step) -> None:
+        """Give equal keys one colour, where they are numbered."""
+        arrays = [array for x in (*step.inputs, *step.outputs) for array in arrays_in(x.value)]
+        if step.how.startswith("label(") and len(arrays) == 2:
+            keys, labels = arrays
+            self._give(keys, labels.data)
+            self._labels[self._look(keys)] = labels.data
+        elif step.kind == "gather" and self._look(step.routes[0].source.array) in self._labels:
+            labels_of = self._labels[self._look(step.routes[0].source.array)]
+            self._give(step.output.array, labels_of[step.routes[0].origins])
+        elif step.runs and step.runs[0].callee == "sl.unique" and len(arrays) == 3:
+            keys, distinct, inverse = arrays
+            for array in (keys, inverse):
+                self._give(array, inverse.data.ravel())
+            self._give(distinct, np.arange(len(distinct.data)))
 
     def _from_reads(self, step: Step) -> None:
         if step.kind == "gather" and not self.reorders(step):

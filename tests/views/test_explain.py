@@ -214,3 +214,20 @@ def test_stills_are_the_same_in_every_process():
         for seed in ("1", "2")
     )
     assert first == second and int(first.split()[0]) > 30
+
+
+def test_equal_keys_share_a_colour():
+    keys = np.array([5, 3, 5, 7])
+    last = Drawing(sl.explain(sl.unique, keys).steps[-1].svg)
+    called = Drawing(sl.explain(sl.deduplicate, np.ones(4), keys).steps[1].svg)
+    for drawing, names in ((last, ("x", "values")), (called, ("ids", "distinct"))):
+        cells = [cell for name in names for cell in drawing.strip(name) if cell.text in "357"]
+        assert len({(cell.text, cell.tone) for cell in cells}) == 3
+        assert len({cell.tone for cell in cells}) == 3
+
+
+def test_a_caption_names_ids_that_are_not_called_ids():
+    explanation = sl.explain(sl.embedding_bag, np.ones((3, 2)), [2, 1], [0, 0], 2)
+    captions = [step.caption for step in steps_of_kind(explanation, "reduce")]
+    assert "have id 0 in bags" in captions[0]
+    assert "No entry has id 1 in bags" in captions[1]
