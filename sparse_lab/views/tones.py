@@ -52,7 +52,7 @@ class Tones:
         self._tensors = [x for s in steps for x in _named_in(s) if isinstance(x.value, Sparse)]
         for step in steps:
             self._line_up(step)
-        for seed in (self._from_writes, self._from_keys, self._from_reads):
+        for seed in (self._from_keys, self._from_writes, self._from_reads):
             for step in steps:
                 seed(step)
         self._from_loops(steps)
