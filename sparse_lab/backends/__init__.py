@@ -4,6 +4,8 @@ import functools
 import importlib
 from typing import Any
 
+import numpy as np
+
 from .base import Backend
 
 _CLASSES = {
@@ -13,6 +15,7 @@ _CLASSES = {
     "tensorflow": ("tensorflow", "TensorFlow"),
 }
 NAMES = tuple(_CLASSES)
+_ON_THE_HOST = {np.ndarray, int, type(None)}  # the usual cases, which need no closer look
 
 
 @functools.cache
@@ -26,14 +29,17 @@ def get(name: str) -> Backend:
 
 def backend_of(*arrays: Any) -> Backend:
     """The back end that `arrays` live on. Host data may accompany any of them."""
-    devices = {_home(array) for array in arrays} - {"numpy"}
-    if len(devices) > 1:
-        first, second, *_ = sorted(devices)
-        raise TypeError(
-            f"The arguments are on two back ends, {first!r} and {second!r}. "
-            f"Move them to one, for example with sl.to(x, {first!r})."
-        )
-    return get(devices.pop() if devices else "numpy")
+    chosen = "numpy"
+    for array in arrays:
+        if type(array) in _ON_THE_HOST or (home := _home(array)) in ("numpy", chosen):
+            continue
+        if chosen != "numpy":
+            raise TypeError(
+                f"The arguments are on two back ends, {chosen!r} and {home!r}. "
+                f"Move them to one, for example with sl.to(x, {chosen!r})."
+            )
+        chosen = home
+    return get(chosen)
 
 
 def _home(x: Any) -> str:

@@ -195,6 +195,10 @@ class Backend:
         self.spread("share", weights, self.reduce("sum", weights, ids, n), ids, weights)
         return weights.reshape(values.shape)
 
+    def fused_add(self, a: Any, b: Any, strides: Sequence[Size]) -> tuple[Array, Array] | None:
+        """The indices and values of the sum of two coalesced tensors, or None as above."""
+        return None
+
     def spread(self, formula: str, values: Array, results: Array, ids: Array, out: Array) -> None:
         """`out[i] = formula(values[i], results[ids[i]])`, for a formula in `combine.SPREAD`."""
         raise NotImplementedError

@@ -1,6 +1,7 @@
 """The "numpy" back end: NumPy for small arrays, Numba kernels on all cores for large ones."""
 
 import importlib
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -68,6 +69,14 @@ class Cpu(Backend):
 
     def argsort(self, keys: Array) -> Array:
         return self.kernels.argsort(keys) if self._many_ids(keys) else super().argsort(keys)
+
+    def nonzero(self, mask: Array) -> Array:
+        return self.kernels.nonzero(mask) if self.is_large(mask) else mask.nonzero()[0]
+
+    def fused_add(self, a: Any, b: Any, strides: Sequence[int]) -> tuple[Array, Array] | None:
+        if self.is_large(a.values) and a.ndim and a.dtype == b.dtype and a.dtype.char in "fd":
+            return self.kernels.add(a, b, tuple(strides)) if math.prod(a.shape) < 2**63 else None
+        return None
 
     def label(self, x: Array) -> tuple[Array, int]:
         return self.kernels.label(x) if self._many_ids(x) else super().label(x)

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numba import uint64
 
 from .cpu_jit import compiled, prefetch
@@ -69,12 +68,11 @@ def deal(ids: Any, next_place: Any, order: Any, start: int, stop: int) -> None:
 
 
 @compiled
-def label(keys: Any, bits: int, labels: Any) -> int:
+def label(keys: Any, bits: int, table: Any, taken: Any, labels: Any) -> int:
     """Label each key by its slot in a hash table of 2**bits, and return how many keys went in.
 
     It stops early once the table is half full.
     """
-    table, taken = np.empty(1 << bits, keys.dtype), np.zeros(1 << bits, np.bool_)
     room, last = 1 << (bits - 1), uint64((1 << bits) - 1)
     for i, key in enumerate(keys):
         mixed = uint64(key) * uint64(0x9E3779B97F4A7C15)
@@ -87,3 +85,43 @@ def label(keys: Any, bits: int, labels: Any) -> int:
             table[slot], taken[slot], room = key, True, room - 1
         labels[i] = slot
     return len(keys)
+
+
+@compiled
+def nonzero(mask: Any, out: Any, start: int) -> None:
+    """Fill `out` with the true positions from `start` on. It writes always, and never branches."""
+    found, i = uint64(0), uint64(start)
+    while found < len(out):
+        out[found] = i
+        found += uint64(mask[i])
+        i += uint64(1)
+
+
+@compiled
+def merge(a: Any, b: Any, a_places: Any, b_places: Any) -> int:
+    """Walk two rising vectors of keys in step, and give each key its place in their union.
+
+    It returns the size of the union.
+    """
+    i = j = uint64(0)
+    place = 0
+    while i < len(a) and j < len(b):
+        a_places[i] = b_places[j] = place  # the larger key is given a later place next time round
+        i, j, place = i + uint64(a[i] <= b[j]), j + uint64(b[j] <= a[i]), place + 1
+    for rest, begin in ((a_places, i), (b_places, j)):
+        for k in range(begin, len(rest)):
+            rest[k], place = place, place + 1
+    return place
+
+
+@functools.cache
+def add_at(rank: int) -> Callable[..., None]:
+    """Write a tensor's entries at their places in a sum."""
+
+    def loop(indices: Any, values: Any, places: Any, cells: Any, totals: Any) -> None:
+        for i in range(len(places)):
+            totals[uint64(places[i])] += values[i]
+            for axis in range(rank):
+                cells[uint64(places[i] * rank + axis)] = indices[uint64(i * rank + axis)]
+
+    return compiled(loop, rank)

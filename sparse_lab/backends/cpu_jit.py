@@ -9,11 +9,14 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+MOST_REGISTERS = 64
+
 
 def compiled(loop: Callable[..., Any], *variant: Any) -> Callable[..., Any]:
     """`loop` as machine code that releases the GIL. `variant` tells apart closures of one name."""
     loop.__qualname__ += "".join(f"_{part}" for part in variant)
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    # No loop allocates, so none needs Numba's reference counts, which cost an atomic each.
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
     try:
         return numba.njit(loop, cache=True, **options)
     except RuntimeError:  # neither the install nor the home folder can be written to
@@ -27,6 +30,19 @@ def as_input(x: np.ndarray | None) -> Any:
     flat = np.ascontiguousarray(x, np.float32 if x.dtype == np.float16 else None).reshape(-1)
     flat.flags.writeable = False
     return flat
+
+
+@intrinsic
+def registers(typing_context: Any, like: Any) -> Any:
+    """Room for `MOST_REGISTERS` numbers like those in an array, on the stack.
+
+    Nothing else can point there, so the compiler is free to keep them in registers.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(like.dtype), MOST_REGISTERS)
+
+    return numba.types.CPointer(like.dtype)(like), emit
 
 
 @intrinsic

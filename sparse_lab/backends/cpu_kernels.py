@@ -14,9 +14,9 @@ from numba import uint64
 from numba.extending import register_jitable
 
 from .combine import COMBINE, SPREAD
-from .cpu_jit import compiled, prefetch
+from .cpu_jit import compiled, prefetch, registers
 
-AHEAD = 12
+AHEAD = 48
 """How many entries early a row is asked for, so that it has arrived when its turn comes."""
 CACHE_LINE = 64
 
@@ -32,12 +32,6 @@ def _value(table: Any, at: Any, weights: Any, i: Any, like: Any) -> Any:
     return number(table[at]) if weights is None else number(table[at]) * number(weights[uint64(i)])
 
 
-@register_jitable
-def _prefetch_row(table: Any, start: Any, width: Any) -> None:
-    for column in range(0, min(np.int64(width), 256), CACHE_LINE // table.itemsize):
-        prefetch(table, start + uint64(column))
-
-
 @functools.cache
 def scatter(kind: str, narrow: bool) -> Callable[..., None]:
     """For ids in any order: each entry joins the row of `out` that its id names."""
@@ -47,8 +41,8 @@ def scatter(kind: str, narrow: bool) -> Callable[..., None]:
         table: Any, rows: Any, weights: Any, ids: Any, out: Any, width: Any, start: int, stop: int
     ) -> None:
         width = uint64(1 if narrow else width)
-        for i in range(start, stop):
-            source, target = _row_start(rows, i, width), uint64(ids[uint64(i)]) * width
+        for i in range(uint64(start), uint64(stop)):
+            source, target = _row_start(rows, i, width), uint64(ids[i]) * width
             for column in range(width):
                 value = _value(table, source + column, weights, i, out)
                 out[target + column] = combine(out[target + column], value)
@@ -57,8 +51,42 @@ def scatter(kind: str, narrow: bool) -> Callable[..., None]:
 
 
 @functools.cache
-def sorted_rows(kind: str) -> Callable[..., None]:
-    """For sorted ids: a segment builds up in `partial`, which stays in the fastest cache."""
+def scatter_runs(kind: str) -> Callable[..., None]:
+    """`scatter` for single values whose ids come in runs. A run builds up in a register."""
+    combine = COMBINE[kind]
+
+    def loop(
+        table: Any, rows: Any, weights: Any, ids: Any, out: Any, width: Any, start: int, stop: int
+    ) -> None:
+        def value(i: int) -> Any:
+            return _value(table, _row_start(rows, i, uint64(1)), weights, i, out)
+
+        i = start
+        while i < stop:
+            segment = ids[uint64(i)]
+            partial = out[uint64(segment)]
+            while i + 3 < stop and _same(ids, i, segment):  # pairs need not wait for each other
+                pairs = combine(value(i), value(i + 1)), combine(value(i + 2), value(i + 3))
+                partial, i = combine(partial, combine(pairs[0], pairs[1])), i + 4
+            while i < stop and ids[uint64(i)] == segment:
+                partial, i = combine(partial, value(i)), i + 1
+            out[uint64(segment)] = partial
+
+    return compiled(loop, kind)
+
+
+@register_jitable
+def _same(ids: Any, i: int, segment: Any) -> bool:
+    first = (ids[uint64(i)] == segment) & (ids[uint64(i + 1)] == segment)
+    return first & (ids[uint64(i + 2)] == segment) & (ids[uint64(i + 3)] == segment)
+
+
+@functools.cache
+def sorted_rows(kind: str, tile: int) -> Callable[..., None]:
+    """For sorted ids: `tile` columns of a segment build up in vector registers.
+
+    The last tile of a row may overlap the one before, which does no harm: it writes the same.
+    """
     combine = COMBINE[kind]
 
     def loop(
@@ -67,41 +95,31 @@ def sorted_rows(kind: str) -> Callable[..., None]:
         weights: Any,
         ids: Any,
         out: Any,
-        identities: Any,
+        identity: Any,
+        width: int,
         start: int,
         stop: int,
     ) -> None:
-        partial, width, i = identities.copy(), uint64(len(identities)), start
-        while i < stop:
-            segment = ids[i]
-            while i + 3 < stop and ids[i + 3] == segment:  # four rows for each write to `partial`
-                for ahead in range(i + AHEAD, min(i + AHEAD + 4, stop)):
-                    _prefetch_row(table, _row_start(rows, ahead, width), width)
-                a, b = _row_start(rows, i, width), _row_start(rows, i + 1, width)
-                c, d = _row_start(rows, i + 2, width), _row_start(rows, i + 3, width)
-                for column in range(width):
-                    first = combine(
-                        _value(table, a + column, weights, i, partial),
-                        _value(table, b + column, weights, i + 1, partial),
-                    )
-                    second = combine(
-                        _value(table, c + column, weights, i + 2, partial),
-                        _value(table, d + column, weights, i + 3, partial),
-                    )
-                    partial[column] = combine(partial[column], combine(first, second))
-                i += 4
-            while i < stop and ids[i] == segment:
-                _prefetch_row(table, _row_start(rows, min(i + AHEAD, stop - 1), width), width)
-                a = _row_start(rows, i, width)
-                for column in range(width):
-                    value = _value(table, a + column, weights, i, partial)
-                    partial[column] = combine(partial[column], value)
-                i += 1
-            for column in range(width):
-                out[uint64(segment) * width + column] = partial[column]
-                partial[column] = identities[column]
+        partial, end = registers(identity), start
+        while end < stop:
+            first, segment = end, ids[uint64(end)]
+            for left in range(0, width, tile):
+                offset, end = uint64(min(left, width - tile)), first
+                for column in range(tile):
+                    partial[column] = identity[0]
+                while end < stop and ids[uint64(end)] == segment:
+                    soon = _row_start(rows, min(end + AHEAD, stop - 1), uint64(width)) + offset
+                    for column in range(0, tile + 1, min(tile, CACHE_LINE // table.itemsize)):
+                        prefetch(table, soon + uint64(column))
+                    at = _row_start(rows, end, uint64(width)) + offset
+                    for column in range(tile):
+                        value = _value(table, at + uint64(column), weights, end, identity)
+                        partial[column] = combine(partial[column], value)
+                    end += 1
+                for column in range(tile):
+                    out[uint64(segment * width + column) + offset] = partial[column]
 
-    return compiled(loop, kind)
+    return compiled(loop, kind, tile)
 
 
 @functools.cache

@@ -1,13 +1,14 @@
 """The CPU's primitives for large arrays: which kernel runs, and how the cores share the work."""
 
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
 
 from . import cpu_index_kernels as index_kernels
 from . import cpu_kernels, dtypes
-from .cpu_jit import as_input
+from .cpu_jit import MOST_REGISTERS, as_input
 from .cpu_pool import in_parts, threads_for
 
 CACHE_BYTES = 1 << 20
@@ -17,61 +18,59 @@ CACHE_BYTES = 1 << 20
 def reduce_rows(
     kind: str, table: np.ndarray, rows: Any, weights: Any, ids: np.ndarray, n: int, dtype: np.dtype
 ) -> np.ndarray:
-    width, narrow = table.shape[1], table.shape[1] < 8
-    stored = np.dtype(np.float32) if dtype == np.float16 else dtype  # Numba has no float16
-    wide = dtypes.widest(dtype) if kind in ("sum", "prod") else stored
-    identities = np.full(width, dtypes.identity(kind, dtype), wide)
-    table, rows, weights, ids = map(as_input, (table, rows, weights, ids))
-    if narrow or (rows is None and n * identities.nbytes <= CACHE_BYTES):
-        out = _scattered(kind, table, rows, weights, ids, n, identities)
+    width, half = table.shape[1], dtype == np.float16  # Numba has no float16
+    wide = dtypes.widest(dtype) if kind in ("sum", "prod") or half else dtype
+    identity = np.array([dtypes.identity(kind, dtype)], wide)
+    entries = tuple(map(as_input, (table, rows, weights, ids)))
+    if width < 8 or (rows is None and n * width * wide.itemsize <= CACHE_BYTES):
+        out = _scattered(kind, entries, n, width, identity)
     else:
-        out = _in_order(
-            kind, table, rows, weights, ids, n, identities, wide if stored != dtype else dtype
-        )
+        out = np.empty(n * width, wide if half else dtype)
+        _in_order(kind, entries, out, width, identity)
     return out.astype(dtype, copy=False)
 
 
-def _scattered(
-    kind: str, table: Any, rows: Any, weights: Any, ids: Any, n: int, identities: Any
-) -> Any:
+def _scattered(kind: str, entries: Any, n: int, width: int, identity: np.ndarray) -> np.ndarray:
     """Each thread reduces a stretch of the entries into a result of its own."""
-    width = len(identities)
-    kernel = cpu_kernels.scatter(kind, width == 1)
+    ids = entries[-1]
+    step = len(ids) // 64 + 1
+    in_runs = width == 1 and np.count_nonzero(ids[:-1:step] == ids[1::step]) > 48
+    kernel = cpu_kernels.scatter_runs(kind) if in_runs else cpu_kernels.scatter(kind, width == 1)
 
     def job(start: int, stop: int) -> np.ndarray:
-        out = np.full(n * width, identities[0])
-        kernel(table, rows, weights, ids, out, width, start, stop)
+        out = np.full(n * width, identity[0])
+        kernel(*entries, out, width, start, stop)
         return out
 
-    # More results than entries would cost more to merge than the threads save.
-    first, *others = in_parts(job, len(ids), min(threads_for(len(ids) * width), len(ids) // n + 1))
+    first, *others = in_parts(job, len(ids), _threads_with_own_result(len(ids), n, width))
     for other in others:
         dtypes.UFUNCS[kind](first, other, out=first)
     return first
 
 
-def _in_order(
-    kind: str, table: Any, rows: Any, weights: Any, ids: Any, n: int, identities: Any, dtype: Any
-) -> Any:
+def _threads_with_own_result(entries: int, n: int, width: int = 1) -> int:
+    """With more results than entries, merging would cost more than the threads save."""
+    return min(threads_for(entries * width), entries // n + 1)
+
+
+def _in_order(kind: str, entries: Any, out: np.ndarray, width: int, identity: np.ndarray) -> None:
     """Wide rows are read in the order of their ids, so each row of the result is written once."""
+    table, rows, weights, ids = entries
     if not is_sorted(ids):
         order = argsort(ids)
         rows = order if rows is None else take(rows, order)
         weights = None if weights is None else take(weights, order)
         rows, weights, ids = map(as_input, (rows, weights, take(ids, order)))
-    width, kernel = len(identities), cpu_kernels.sorted_rows(kind)
-    out = np.empty(n * width, dtype)
+    kernel = cpu_kernels.sorted_rows(kind, min(MOST_REGISTERS, 1 << width.bit_length() - 1))
 
     def job(start: int, stop: int) -> None:
-        # Each thread takes whole segments.
-        first, last = ids[start] if start else 0, ids[stop] if stop < len(ids) else n
-        out[int(first) * width : int(last) * width] = identities[0]
-        start = np.searchsorted(ids, ids[start])
-        stop = np.searchsorted(ids, ids[stop]) if stop < len(ids) else stop
-        kernel(table, rows, weights, ids, out, identities, start, stop)
+        # A thread takes whole segments: from that of its first entry up to the next thread's.
+        low, high = int(ids[start]) if start else 0, int(ids[stop]) if stop < len(ids) else None
+        out[low * width : high and high * width] = identity[0]
+        start, stop = (np.searchsorted(ids, ids[i]) if i < len(ids) else i for i in (start, stop))
+        kernel(table, rows, weights, ids, out, identity, width, start, stop)
 
     in_parts(job, len(ids), min(threads_for(len(ids) * width), len(ids)))
-    return out
 
 
 def _run(kernel: Any, *args: Any, length: int) -> list[Any]:
@@ -88,7 +87,7 @@ def _counts(ids: np.ndarray, n: int) -> list[np.ndarray]:
         index_kernels.count(ids, out, start, stop)
         return out
 
-    return in_parts(job, len(ids), min(threads_for(len(ids)), len(ids) // n + 1))
+    return in_parts(job, len(ids), _threads_with_own_result(len(ids), n))
 
 
 def spread(
@@ -109,7 +108,7 @@ def bounds(ids: np.ndarray) -> tuple[int, int]:
 
 
 def is_sorted(ids: np.ndarray) -> bool:
-    return index_kernels.is_sorted(as_input(ids), 0, len(ids))
+    return all(_run(index_kernels.is_sorted, as_input(ids), length=len(ids)))
 
 
 def ravel(indices: np.ndarray, strides: tuple[int, ...]) -> np.ndarray:
@@ -137,7 +136,10 @@ def argsort(keys: np.ndarray) -> np.ndarray:
     packed = np.subtract(keys, low, dtype=np.int64)
     packed <<= bits
     packed |= np.arange(len(keys))
-    packed.sort()
+    parts = threads_for(len(keys))
+    if parts > 1:
+        packed.partition([len(keys) * part // parts for part in range(1, parts)])
+    in_parts(lambda start, stop: packed[start:stop].sort(), len(keys), parts)
     packed &= (1 << bits) - 1
     return packed
 
@@ -156,7 +158,50 @@ def label(keys: np.ndarray) -> tuple[np.ndarray, int]:
     low, high = bounds(keys)
     if high - low < len(keys):
         return (keys - low if low else keys), high - low + 1
-    labels, bits = np.empty(len(keys), np.int64), 12
-    while index_kernels.label(as_input(keys), bits, labels) < len(keys):
-        bits += 2
+    labels = np.empty(len(keys), np.int64)
+    for bits in itertools.count(12, 2):  # a table that is too small is found out early
+        table, taken = np.empty(1 << bits, keys.dtype), np.zeros(1 << bits, bool)
+        if index_kernels.label(as_input(keys), bits, table, taken, labels) == len(keys):
+            break
     return labels, 1 << bits
+
+
+def nonzero(mask: np.ndarray) -> np.ndarray:
+    mask = as_input(mask)
+    counts = dict(_run(lambda a, b: (a, np.count_nonzero(mask[a:b])), length=len(mask)))
+    out = np.empty(sum(counts.values()), np.int64)
+    pieces = dict(zip(counts, np.split(out, np.cumsum(list(counts.values()))), strict=False))
+    _run(lambda start, _: index_kernels.nonzero(mask, pieces[start], start), length=len(mask))
+    return out
+
+
+def add(a: Any, b: Any, strides: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The indices and values of the sum of two coalesced tensors, by merging and with no sort."""
+    keys = [as_input(ravel(x.indices, strides)) for x in (a, b)]
+    places = [np.empty(len(k), np.int64) for k in keys]
+
+    def stretches(start: int, stop: int) -> tuple[slice, slice]:
+        """Some entries of `a`, and those of `b` that lie among them."""
+        cuts = [
+            i and (np.searchsorted(keys[1], keys[0][i]) if i < a.nnz else b.nnz)
+            for i in (start, stop)
+        ]
+        return slice(start, stop), slice(*cuts)
+
+    def count(start: int, stop: int) -> tuple[int, int]:
+        i, j = stretches(start, stop)
+        return start, index_kernels.merge(keys[0][i], keys[1][j], places[0][i], places[1][j])
+
+    sizes = dict(_run(count, length=a.nnz))
+    firsts = dict(zip(sizes, itertools.accumulate(sizes.values(), initial=0), strict=False))
+    indices = np.empty((sum(sizes.values()), a.ndim), np.int64)
+    values = np.zeros(len(indices), a.dtype)
+
+    def write(start: int, stop: int) -> None:
+        out = indices[firsts[start] :].reshape(-1), values[firsts[start] :]
+        for x, own, part in zip((a, b), places, stretches(start, stop), strict=True):
+            entries = as_input(x.indices[part]), as_input(x.values[part]), own[part]
+            index_kernels.add_at(a.ndim)(*entries, *out)
+
+    _run(write, length=a.nnz)
+    return indices, values

@@ -41,7 +41,7 @@ def _deliver(result: Any, call: Call, outermost: bool) -> Any:
     if isinstance(result, SparseTensor):
         if call.guards:
             result = result.with_values(_deliver(result.values, call, outermost))
-        return backend_of(result).export_sparse(result) if outermost else result
+        return backend_of(result.values).export_sparse(result) if outermost else result
     for guard in call.guards:
         result = guard(result)
     return result

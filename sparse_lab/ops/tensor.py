@@ -62,7 +62,7 @@ class SparseTensor:
     @property
     def nnz(self) -> Size:
         """The number of stored entries, counting stored zeros and repeats."""
-        return backend_of(self).shape(self.values)[0]
+        return backend_of(self.values).shape(self.values)[0]
 
     @property
     def ndim(self) -> int:
@@ -72,7 +72,7 @@ class SparseTensor:
     @property
     def dtype(self) -> np.dtype:
         """The NumPy dtype of the values."""
-        return backend_of(self).dtype(self.values)
+        return backend_of(self.values).dtype(self.values)
 
     @property
     def backend(self) -> str:

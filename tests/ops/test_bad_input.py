@@ -118,7 +118,7 @@ def test_a_mask_is_not_lost():
 
 def test_two_devices_do_not_mix():
     tf = pytest.importorskip("tensorflow", reason="TensorFlow is not installed")
-    with pytest.raises(TypeError, match="'cuda-sim' and 'tensorflow'"):
+    with pytest.raises(TypeError, match="'tensorflow' and 'cuda-sim'"):
         sl.segment_sum(tf.ones(2), sl.to([0, 1], "cuda-sim"))
     with pytest.raises(ValueError, match="no back end 'gpu'.*cuda-sim"):
         sl.to([0], "gpu")

@@ -95,3 +95,11 @@ def test_a_forked_child_has_threads_of_its_own():
         "    assert pool.apply_async(large_sum, [0]).get(60) == before"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
+
+
+@pytest.mark.parametrize("sizes", [(300, 300), (300, 0), (3, 300), (300, 3)])
+def test_merging_two_tensors(sizes, monkeypatch, three_threads):
+    rng = np.random.default_rng(0)
+    a, b = (sl.SparseTensor(rng.integers(0, 9, (n, 3)), rng.random(n), (9, 9, 9)) for n in sizes)
+    both_ways(monkeypatch, sl.add, a, b)
+    assert sl.add(a, b).indices.tolist() == np.argwhere(sl.to_dense(a) + sl.to_dense(b)).tolist()
