@@ -150,11 +150,14 @@ class Backend:
 
     def ravel(self, indices: Array, strides: Sequence[Size]) -> Array:
         """`indices @ strides`: one int64 for each row of coordinates."""
-        flat = self.full(self.shape(indices)[:1], 0, np.int64)
-        for axis, stride in enumerate(strides):
-            if not isinstance(stride, int) or stride:
-                flat = flat + indices[:, axis] * stride
-        return flat
+        terms = [
+            indices[:, axis] * stride
+            for axis, stride in enumerate(strides)
+            if not isinstance(stride, int) or stride
+        ]
+        return (
+            sum(terms[1:], terms[0]) if terms else self.full(self.shape(indices)[:1], 0, np.int64)
+        )
 
     def unravel(self, flat: Array, shape: Shape) -> Array:
         """The coordinates `[len(flat), len(shape)]` of row-major positions."""

@@ -10,6 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 MOST_REGISTERS = 64
+_intrinsic: Callable[..., Any] = intrinsic  # callers pass no `typing_context`
 
 
 def compiled(loop: Callable[..., Any], *variant: Any) -> Callable[..., Any]:
@@ -32,7 +33,7 @@ def as_input(x: np.ndarray | None) -> Any:
     return flat
 
 
-@intrinsic
+@_intrinsic
 def registers(typing_context: Any, like: Any) -> Any:
     """Room for `MOST_REGISTERS` numbers like those in an array, on the stack.
 
@@ -45,7 +46,7 @@ def registers(typing_context: Any, like: Any) -> Any:
     return numba.types.CPointer(like.dtype)(like), emit
 
 
-@intrinsic
+@_intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Ask the processor to start fetching `array[index]`. It is a hint, and never faults."""
 

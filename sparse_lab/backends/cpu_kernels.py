@@ -9,7 +9,6 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numba import uint64
 from numba.extending import register_jitable
 

@@ -19,8 +19,8 @@ def host_array(x: Any) -> np.ndarray:
     try:
         array = np.asarray(x)
     except ValueError as error:
-        error.add_note("For rows of unequal length, use sl.from_ragged.")
-        raise
+        advice = "For rows of unequal length, use sl.from_ragged."
+        raise ValueError(f"This is not an array: {error} {advice}") from None
     # NumPy would quietly turn the NaN of ["a", nan] into the string "nan".
     if array.dtype.kind == "O" or (array.dtype.kind == "U" and not isinstance(x, np.ndarray)):
         array = _from_objects(np.asarray(x, dtype=object))

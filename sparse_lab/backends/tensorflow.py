@@ -197,6 +197,12 @@ class TensorFlow(Backend):
         found = tf.searchsorted(boundaries, tf.reshape(x, [-1]), side="right", out_type=tf.int64)
         return tf.reshape(found, tf.shape(x))
 
+    def ravel(self, indices: Array, strides: Sequence[Size]) -> Array:
+        if not tf.executing_eagerly() or "CPU" not in indices.device:
+            return super().ravel(indices, strides)
+        # One pass in place of three for each axis, but only the CPU multiplies int64 matrices.
+        return tf.reshape(tf.matmul(indices, _vector(strides)[:, None]), [-1])
+
     def unravel(self, flat: Array, shape: Shape) -> Array:
         if isinstance(shape, tuple):
             sizes = (tf.maximum(tf.convert_to_tensor(size, tf.int64), 1) for size in shape)
@@ -228,6 +234,11 @@ class TensorFlow(Backend):
         # A GPU has no int64 minimum. With no ids, these reductions give int64's limits.
         low, high = -1 - tf.reduce_max(-1 - ids), tf.maximum(tf.reduce_max(ids), -1)
         return (low, high) if tf.is_symbolic_tensor(low) else (int(low), int(high))
+
+    def inside(self, indices: Array, shape: Shape) -> Any:
+        return tf.reduce_all(tf.reduce_max(indices, 0) < _vector(shape)) & ~tf.reduce_any(
+            indices < 0
+        )
 
     def require(self, ok: Any, message: str, **fields: Any) -> None:
         if ok is True:

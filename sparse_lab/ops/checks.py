@@ -1,8 +1,8 @@
 """Checks of dense arguments. Each returns what it was given, in the form that the ops expect."""
 
 import math
-import numbers
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -90,10 +90,16 @@ def check_shape(xp: Backend, shape: Any) -> Shape:
 
 def listed(sizes: Any) -> list[Any]:
     """One number or several, in a sequence or an array, as a list."""
-    if isinstance(sizes, numbers.Number) or getattr(sizes, "shape", None) == ():
-        return [sizes]
-    length = sizes.shape[0] if hasattr(sizes, "shape") else len(sizes)
-    return [sizes[i] for i in range(length)]
+    if isinstance(sizes, Iterable) and not hasattr(sizes, "dtype"):
+        return list(sizes)
+    shape = getattr(sizes, "shape", ())  # a graph's tensor can be indexed, but not iterated
+    return [sizes[i] for i in range(shape[0])] if len(shape) else [sizes]
+
+
+def check_iterable(items: Any, name: str) -> Iterable[Any]:
+    if not isinstance(items, Iterable) or getattr(items, "shape", None) == ():
+        raise TypeError(f"{name} must be a list or another iterable, but is {items!r}.")
+    return items
 
 
 def check_axes(axis: Any, shape: Shape) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from .checks import (
     INTEGERS,
     REALS,
     check_array,
+    check_iterable,
     check_same,
     check_shape,
     check_vector,
@@ -148,7 +149,7 @@ def _check_rows(rows: Any) -> tuple[Backend, Any, Any]:
         count, *length = xp.shape(rows)
         xp.require(len(length) == 1, "Each row must have one axis, but has {n}.", n=len(length))
         return xp, xp.reshape(rows, (-1,)), xp.full((count,), length[0], np.int64)
-    rows = list(rows)
+    rows = list(check_iterable(rows, "rows"))
     for position, row in enumerate(rows):
         if isinstance(row, (str, bytes)) or not hasattr(row, "__len__"):
             raise TypeError(f"Each row must be a list or a vector, but row {position} is {row!r}.")

@@ -8,8 +8,7 @@ import numpy as np
 from ..backends import dtypes
 from ..backends.base import Array, Backend
 from .checks import ANYTHING, check_array, check_same, check_scalar, check_vector, common_dtype
-from .coordinates import coalesce, sort_keys, strides
-from .duplicates import is_in
+from .coordinates import coalesce, ranks, sort_keys, strides
 from .frame import op
 from .limits import check_size
 from .tensor import SparseTensor, check_sparse, is_sparse, trusted
@@ -106,10 +105,11 @@ def put(target: Any, updates: Any) -> SparseTensor | Array:
     if is_sparse(target):
         _, target = check_sparse(target, beside=updates)
         check_same(xp, target.shape, updates.shape, message)
-        keys = sort_keys(xp, xp.concatenate([target.indices, updates.indices]), target.shape)
-        overwritten = is_in(xp, keys[: target.nnz], keys[target.nnz :])
-        rest = coalesce(retain(target, ~overwritten))
-        return coalesce(joined(xp, rest, updates))
+        both = joined(xp, updates, coalesce(target))
+        # The updates come first, so the first entry at each cell is the one that stays.
+        _, first = ranks(xp, sort_keys(xp, both.indices, both.shape))
+        indices, values = xp.gather(both.indices, first), xp.gather(both.values, first)
+        return trusted(indices, values, target.shape, coalesced=True)
     target = check_array(xp, target, "target", ANYTHING)
     check_same(xp, xp.shape(target), updates.shape, message)
     dtype = common_dtype(xp.dtype(target), updates.dtype)

@@ -323,7 +323,7 @@ def check_reduction(
     kind: str, x: Any, axis: Any, keepdims: bool, dense: bool = False
 ) -> tuple[Backend, SparseTensor, list[int], Shape, Any]:
     """The back end, `x`, the axes that stay, the result's shape and how many cells meet in one."""
-    if kind not in BY_SEGMENT:
+    if kind not in tuple(BY_SEGMENT):
         raise ValueError(f"There is no reduction {kind!r}. Choose from {', '.join(BY_SEGMENT)}.")
     families = REALS if kind in ("max", "min", "logsumexp") else NUMBERS
     xp, x = check_sparse(x, families=ANYTHING if kind == "count" else families)

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from ..backends.base import Backend, Shape
-from .checks import check_axes, check_count, check_same, listed
+from .checks import check_axes, check_count, check_iterable, check_same, listed
 from .coordinates import columns, strides
 from .editing import joined
 from .frame import op
@@ -130,7 +130,7 @@ def concat(xs: Any, axis: int = 0) -> SparseTensor:
     >>> sl.to_dense(sl.concat([sl.from_dense([[1, 0]]), sl.from_dense([[0, 0, 2]])], axis=1))
     array([[1, 0, 0, 0, 2]])
     """
-    if is_sparse(xs) or not (xs := list(xs)):
+    if is_sparse(xs) or not (xs := list(check_iterable(xs, "xs"))):
         raise ValueError("concat needs a list of one or more sparse tensors.")
     xp, *xs = check_sparse(*xs, rank=1)
     (axis,) = check_axes([axis], xs[0].shape)

@@ -138,7 +138,7 @@ def check_regression(
     x: Any, y: Any, family: str
 ) -> tuple[Backend, Any, SparseTensor, Array, np.dtype]:
     """The back end; `x`, its entries and `y` in float64; and the dtype of the result."""
-    if family not in FAMILIES:
+    if family not in tuple(FAMILIES):
         raise ValueError(f"There is no family {family!r}. Choose from {', '.join(FAMILIES)}.")
     xp = check_eager("fit_glm", x, y)
     entries = check_entries_of(xp, x, "x")

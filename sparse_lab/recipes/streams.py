@@ -5,7 +5,7 @@ from typing import Any
 
 from ..backends import backend_of
 from ..backends.base import Array
-from ..ops.checks import REALS, check_scalar
+from ..ops.checks import REALS, check_iterable, check_scalar
 from ..ops.frame import documented
 from ..ops.guards import greater, where
 from ..ops.reductions import reduce_count, reduce_max, reduce_min
@@ -86,7 +86,7 @@ def check_batches(batches: Iterable[Any], empty: Any) -> Iterator[SparseTensor]:
     if is_sparse(batches):
         raise TypeError("Expected a stream of batches, but got one sparse tensor. Pass [x].")
     first = None
-    for number, given in enumerate(batches):
+    for number, given in enumerate(check_iterable(batches, "batches")):
         _, batch = check_sparse(given, families=REALS, rank=1)
         form = f"width {batch.shape[-1]} and dtype {batch.dtype}"
         first = first or form

@@ -11,8 +11,9 @@ def main():
     parser.add_argument(
         "module",
         nargs="?",
-        choices=["race", "scaling", "overheads"],
-        help="against the peers (the default); every op at three sizes; small calls and busy cores",
+        choices=["race", "scaling", "overheads", "widgets", "playground"],
+        help="against the peers (the default); every op at three sizes; small calls, busy cores; "
+        "explain and playground in JupyterLab",
     )
     parser.add_argument("--gpu", action="store_true", help="use the cuda back end")
     parser.add_argument("--only", default="", help="just the cases with this in their name")

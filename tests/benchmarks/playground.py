@@ -1,4 +1,4 @@
-"""How soon an edit redraws a playground, in JupyterLab: `python -m tests.benchmarks.playground`."""
+"""How soon an edit redraws a playground, in JupyterLab: `python -m tests.benchmarks playground`."""
 
 import shutil
 import statistics
@@ -54,7 +54,7 @@ def edit_times(box, name, count):
         yield field.evaluate(EDIT, " ".join(str(edit + n * edit % 5) for n in range(count)))
 
 
-def main(options=None):
+def main(options):
     cells = [SETUP, *(f"sl.playground({arguments})" for arguments, _, _ in CASES.values())]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     notebook = nbformat.v4.new_notebook(
@@ -81,7 +81,3 @@ def main(options=None):
     )
     if slow := [case for case, seconds in medians.items() if seconds > TARGET]:
         sys.exit(f"Slower than {TARGET} s: {', '.join(slow)}")
-
-
-if __name__ == "__main__":
-    main()

@@ -118,7 +118,7 @@ def main(options):
                 calls = {
                     i: prepared(name, args[name], backend, finish) for i, args in enumerate(inputs)
                 }
-                seconds = measure.medians(calls, rounds=1, budget=0.1)
+                seconds = measure.medians(calls, budget=0.05)
                 memory = [f"{measure.peak_megabytes(calls[i]):.0f}" for i in (1, 2)]
                 growth = f"{seconds[2] / seconds[1]:.0f}"
                 yield [name, *map(measure.ms, seconds.values()), growth, " / ".join(memory)]

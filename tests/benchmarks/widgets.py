@@ -1,4 +1,4 @@
-"""How soon `explain` appears and steps, in JupyterLab: `python -m tests.benchmarks.widgets`."""
+"""How soon `explain` appears and steps, in JupyterLab: `python -m tests.benchmarks widgets`."""
 
 import statistics
 import sys
@@ -91,7 +91,7 @@ def count_bytes(page):
     page.get_by_text("| Idle").wait_for()
 
 
-def main(options=None):
+def main(options):
     sources = [SETUP, *(f"sl.explain({arguments})" for arguments, _ in CASES.values())]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     code = map(nbformat.v4.new_code_cell, [*sources, "print('busy', flush=True); time.sleep(600)"])
@@ -119,7 +119,3 @@ def main(options=None):
     missed = [c for c, (t, size), s in rows if t > CASES[c][1] or size > MOST_BYTES or s > STEPS]
     if missed:
         sys.exit(f"Over a target: {', '.join(missed)}")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,12 +1,18 @@
 """Bad input gets an error that names the cause, on every back end."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import sparse_lab as sl
 
 from ..support import call
+from . import stress
 
+ROOT = Path(__file__).parents[2]
 a = np.array
 X = sl.from_dense([[1.0, 0, 2], [0, 3, 0]])
 HUGE = sl.SparseTensor([[0, 0, 0]], [1.0], (5_000_000,) * 3)
@@ -129,3 +135,10 @@ def test_the_size_limit_is_one_setting(monkeypatch):
     with pytest.raises(ValueError, match="max_result_bytes"):
         sl.segment_sum([1.0], [0], 1000)
     assert len(sl.segment_sum(np.ones(100), np.zeros(100, int), 1000)) == 1000
+
+
+def test_no_spoiled_argument_crashes_hangs_or_gets_an_obscure_error(backend):
+    command = [sys.executable, "-m", stress.__name__, backend]
+    *faults, summary = subprocess.check_output(command, text=True, cwd=ROOT).splitlines()
+    assert faults == []
+    assert int(summary.split()[0]) > 3000

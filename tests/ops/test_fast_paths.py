@@ -103,3 +103,10 @@ def test_merging_two_tensors(sizes, monkeypatch, three_threads):
     a, b = (sl.SparseTensor(rng.integers(0, 9, (n, 3)), rng.random(n), (9, 9, 9)) for n in sizes)
     both_ways(monkeypatch, sl.add, a, b)
     assert sl.add(a, b).indices.tolist() == np.argwhere(sl.to_dense(a) + sl.to_dense(b)).tolist()
+
+
+@pytest.mark.parametrize("shape", [(600,), (20, 30), (1, 600)])
+def test_sorting_floats(shape, monkeypatch, three_threads):
+    choices = np.float32([np.nan, -np.nan, np.inf, -np.inf, 0, -0.0, 1e-44, -1e-44, 3e38, -2, 2])
+    x = np.random.default_rng(0).choice(choices, shape)
+    both_ways(monkeypatch, backends.get("numpy").argsort, x)

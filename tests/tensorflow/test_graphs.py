@@ -8,9 +8,6 @@ from ..support import assert_same
 from ..table import CASES, every_case
 from .graphs import as_function, traced
 
-# Named in docs/rules.md: ops of these names run on the CPU, even beside a GPU.
-CPU_ONLY = set()
-
 
 @every_case(lambda example: example.graph)
 def test_one_graph_serves_all_sizes_and_has_gpu_kernels(example):
@@ -20,7 +17,7 @@ def test_one_graph_serves_all_sizes_and_has_gpu_kernels(example):
     assert_same(function(*tensors), eager, exact_dtype=True)
     assert function.experimental_get_tracing_count() == 1
     if tf.test.is_built_with_cuda():
-        assert without_gpu_kernel(function.get_concrete_function().graph) <= CPU_ONLY
+        assert without_gpu_kernel(function.get_concrete_function().graph) == set()
 
 
 @pytest.mark.parametrize("name", [name for name, cases in CASES.items() if cases[0].graph])
