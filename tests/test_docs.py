@@ -30,7 +30,7 @@ def test_links_lead_to_files():
     links = [
         path.parent / target
         for path, text in PAGES.items()
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
+        for target in re.findall(r"\]\((?!https?:|#|\.\.\.)([^)#]+)", text)
     ]
     assert links
     assert [link for link in links if not link.exists()] == []

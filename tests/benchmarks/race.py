@@ -142,8 +142,10 @@ def draw(ratios, machine, path):
     bars = axes.barh(list(ratios), np.array(list(ratios.values())) - 1, left=1, color=colours)
     axes.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios.values()], padding=3)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(xscale="log", xlim=(0.4, 12), ylim=(len(ratios), -1), title=machine)
-    axes.set_xticks([0.5, 1, 2, 4, 8], ["0.5", "1", "2", "4", "8"])
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    limits = min(1, *ratios.values()) / 1.6, max(1, *ratios.values()) * 1.6
+    axes.set(xlim=limits, ylim=(len(ratios), -1), title=machine)
     axes.minorticks_off()
     axes.set_xlabel("the fastest peer's time ÷ ours")
     axes.figure.savefig(path, dpi=100)
