@@ -92,7 +92,7 @@ def listed(sizes: Any) -> list[Any]:
     """One number or several, in a sequence or an array, as a list."""
     if isinstance(sizes, Iterable) and not hasattr(sizes, "dtype"):
         return list(sizes)
-    shape = getattr(sizes, "shape", ())  # a graph's tensor can be indexed, but not iterated
+    shape: Any = getattr(sizes, "shape", ())  # a tensor in a graph cannot be iterated
     return [sizes[i] for i in range(shape[0])] if len(shape) else [sizes]
 
 
