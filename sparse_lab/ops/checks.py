@@ -1,5 +1,6 @@
 """Checks of dense arguments. Each returns what it was given, in the form that the ops expect."""
 
+import cmath
 import math
 import operator
 from collections.abc import Iterable
@@ -248,11 +249,17 @@ def check_operands(families: str = NUMBERS, beside: Any = None, **operands: Any)
     plain = {name: x for name, x in operands.items() if type(x) in (bool, int, float, complex)}
     typed = [xp.dtype(x) for name, x in arrays.items() if name not in plain]
     dtype = common_dtype(*typed, *plain.values())
-    if dtypes.family(dtype) in INTEGERS:  # but 300 does not wrap around in uint8
-        limits = np.iinfo(dtype)
-        if not all(limits.min <= x <= limits.max for x in plain.values()):
-            dtype = common_dtype(*map(xp.dtype, arrays.values()))
+    if not all(_in_range_of(dtype, x) for x in plain.values()):  # as 300 is not in uint8
+        dtype = common_dtype(*map(xp.dtype, arrays.values()))
     return xp, *(xp.astype(x, dtype) for x in arrays.values())
+
+
+def _in_range_of(dtype: np.dtype, number: Any) -> bool:
+    """Whether `dtype` holds `number` without wrapping around, overflowing or underflowing."""
+    if dtypes.family(dtype) in INTEGERS:
+        return np.iinfo(dtype).min <= number <= np.iinfo(dtype).max
+    held = np.array(number).astype(dtype).item()
+    return cmath.isinf(held) == cmath.isinf(number) and (held == 0) == (number == 0)
 
 
 def common_dtype(*parts: Any) -> np.dtype:

@@ -56,8 +56,7 @@ def greater(a: Any, b: Any) -> Array:
     >>> sl.greater([1, 5, np.nan], 2)
     array([False,  True, False])
     """
-    xp, a, b = check_operands(REALS, a=a, b=b)
-    check_broadcast(xp, a, b)
+    xp, a, b = check_comparable(a, b)
     return xp.asarray(a & ~b if xp.dtype(a) == np.bool_ else a > b)
 
 
@@ -77,8 +76,8 @@ def assert_greater(a: Any, b: Any) -> None:
     Traceback (most recent call last):
     ValueError: Expected a > b, but at position 1 a is 0 and b is 0.
     """
-    xp, a, b = check_operands(REALS, a=a, b=b)
     holds = greater(a, b)
+    xp, a, b = check_operands(REALS, a=a, b=b)
     a, b = xp.broadcast_to(a, xp.shape(holds)), xp.broadcast_to(b, xp.shape(holds))
     xp.require(holds, "Expected a > b, but at position {position} a is {a} and b is {b}.", a=a, b=b)
 
@@ -141,6 +140,22 @@ def safe_mean(x: Any, weights: Any = None, axis: Any = None) -> Array:
     total = xp.sum(weighted, axes)
     weight = xp.sum(xp.broadcast_to(weights, xp.shape(weighted)), axes)
     return xp.astype(safe_divide(total, weight), dtype)
+
+
+def check_comparable(a: Any, b: Any) -> tuple[Backend, Array, Array]:
+    """The back end, and operands of one dtype that compare as `a` and `b` do."""
+    xp, left, right = check_operands(REALS, a=a, b=b)
+    check_broadcast(xp, left, right)
+    a, b = xp.asarray(a), xp.asarray(b)
+    if {xp.dtype(a).kind, xp.dtype(b).kind} != {"i", "u"} or xp.dtype(left).kind != "f":
+        return xp, left, right
+    # No integer dtype holds both uint64 and int64, and float64 rounds. Only its signs are exact.
+    negative = (left < 0) | (right < 0)
+    a, b = (
+        xp.where(negative, xp.astype(x >= 0, np.uint64), xp.astype(given, np.uint64))
+        for given, x in ((a, left), (b, right))
+    )
+    return xp, a, b
 
 
 def check_broadcast(xp: Backend, *arrays: Array) -> None:

@@ -96,6 +96,10 @@ KNOWN = {
     "on a boundary": (sl.bucketize, np.float32([[0.7]]), [0.7], row(1)),
     "negative divisor": (sl.safe_divide, a([6, 6]), a([0, -2]), [0, -3]),
     "no wrap-around": (sl.greater, a([200], np.uint8), -1, [True]),
+    "no rounding": (sl.greater, a([2**63 + 1, 0], np.uint64), a([2**63 - 1, -5]), [True, True]),
+    "nor the other way": (sl.greater, a([2**62 + 1, -5]), a([2**62, 0], np.uint64), [True, False]),
+    "no overflow": (sl.safe_divide, np.float16([1000]), 1e5, [0.01]),
+    "no underflow": (sl.safe_divide, np.float16([1]), 1e-10, [1e10]),
     "NaN opposite a gap": (sl.matmul, row(None, 2.0), a([NAN, 3]), [6]),
 }
 
