@@ -4,19 +4,15 @@ import sys
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 import sparse_lab as sl
 from sparse_lab.course.declare import Exercise
+from sparse_lab.ops.tensor import is_sparse
 
 
 class Difference(NamedTuple):
     basic: bool  # a wrong shape or a crash, which is told before any wrong number
     sentence: str
-
-
-def is_sparse(x: Any) -> bool:
-    return type(x).__name__ == "SparseTensor" or scipy.sparse.issparse(x)
 
 
 def at_home(x: Any) -> Any:

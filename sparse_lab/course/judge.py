@@ -17,8 +17,9 @@ from typing import Any
 import numpy as np
 
 from sparse_lab.course.banned import SOLUTION, forbidden, identity, watching
-from sparse_lab.course.compare import Difference, at_home, difference, is_sparse
+from sparse_lab.course.compare import Difference, at_home, difference
 from sparse_lab.course.declare import Case, Exercise, Function, Wrong, plain_function
+from sparse_lab.ops.tensor import is_sparse
 
 PASSED, FAILED, NOT_ATTEMPTED = "passed", "failed", "not attempted"
 

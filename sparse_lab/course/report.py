@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lab.course.compare import at_home, is_sparse
+from sparse_lab.course.compare import at_home
 from sparse_lab.course.declare import Exercise, plain_function
 from sparse_lab.course.judge import FAILED, NOT_ATTEMPTED, PASSED, Verdict
+from sparse_lab.ops.tensor import is_sparse
 from sparse_lab.views.show import side_by_side
 
 MARKS = {PASSED: ("✓", "#009e73"), FAILED: ("✗", "#d55e00"), NOT_ATTEMPTED: ("○", "#999999")}

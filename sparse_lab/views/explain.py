@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 from sparse_lab.trace.recorder import Run, record
 from sparse_lab.trace.values import Array, Group, Other, Scalar, arrays_in, same
@@ -46,7 +46,38 @@ def explain(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Explanatio
     return Explanation(*record(fn, args, kwargs))
 
 
-class Explanation(Stepper):
+class CallStepper(Stepper):
+    """The steps of one call, forwards or backwards. Each has a `still` beside its `svg`."""
+
+    error: Exception | None
+    _result: Any
+
+    @property
+    def result(self) -> Any:
+        """What the function returned, or the gradient. After an error, this raises it again."""
+        if self.error is not None:
+            raise self.error
+        return self._result
+
+    @property
+    def svg(self) -> str:
+        """The still, for readers who cannot run the widget."""
+        return self.steps[self.still].still
+
+    def hide_result(self) -> Self:
+        """Leave only the first step in the still, for a cell that asks the reader to predict.
+
+        Examples
+        --------
+        >>> import sparse_lab as sl
+        >>> "777" in explain(sl.segment_sum, [700, 77], [0, 0]).hide_result().svg
+        False
+        """
+        self.still = 0
+        return self
+
+
+class Explanation(CallStepper):
     """The steps of one call. `explain` makes it.
 
     Attributes
@@ -59,30 +90,6 @@ class Explanation(Stepper):
         self._run, self._result, self.error = run, result, error
         shots = Storyboard(run).shots
         super().__init__(shots, call_title(run), still=_most_telling(shots))
-
-    @property
-    def result(self) -> Any:
-        """What the function returned. If it raised, so does this."""
-        if self.error is not None:
-            raise self.error
-        return self._result
-
-    @property
-    def svg(self) -> str:
-        """The still, for readers who cannot run the widget."""
-        return self.steps[self.still].still
-
-    def hide_result(self) -> "Explanation":
-        """Leave only the inputs in the still, for a cell that asks the reader to predict.
-
-        Examples
-        --------
-        >>> import sparse_lab as sl
-        >>> "777" in explain(sl.segment_sum, [700, 77], [0, 0]).hide_result().svg
-        False
-        """
-        self.still = 0
-        return self
 
     def follow(self, segment: int) -> "Explanation":
         """Make every reduction's picture and caption about one segment.

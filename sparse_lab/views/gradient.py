@@ -16,13 +16,12 @@ from sparse_lab.trace.steps import Named, Step
 from sparse_lab.trace.values import Array
 from sparse_lab.views.blocks import Block
 from sparse_lab.views.canvas import caption_lines
-from sparse_lab.views.explain import call_title
+from sparse_lab.views.explain import CallStepper, call_title
 from sparse_lab.views.gradient_picture import draw_operation, draw_variable, gutter_of
 from sparse_lab.views.gradient_story import cell_name, links, makes_nan, tell
 from sparse_lab.views.gradient_tones import Tones, colours
 from sparse_lab.views.listing import Listing
 from sparse_lab.views.phrases import described, short
-from sparse_lab.views.stepper import Stepper
 from sparse_lab.views.storyboard import Storyboard, compose
 from sparse_lab.views.text import counted, listing
 
@@ -85,11 +84,14 @@ class BackwardStep:
         return self.still
 
 
-class GradientExplanation(Stepper):
+class GradientExplanation(CallStepper):
     """The steps of one backward pass. `explain_gradient` makes it.
 
     Attributes
     ----------
+    result
+        The gradient, shaped like the first argument and on its back end. None if no gradient
+        reaches it, as in TensorFlow.
     output
         What the function returned, on TensorFlow.
     error : Exception or None
@@ -97,33 +99,13 @@ class GradientExplanation(Stepper):
     """
 
     def __init__(self, taped: Taped, summed: bool) -> None:
-        self._taped, self.output, self.error = taped, taped.output, taped.error
+        self._result, self.output, self.error = taped.gradient, taped.output, taped.error
         title = f"gradient of {call_title(taped.run)}"
         if taped.returned:
             steps = _whole_pass(taped, summed)
             super().__init__(steps, title, _most_telling(steps))
         else:  # there is nothing to go back through, so show the way to the error
             super().__init__(Storyboard(taped.run).shots, title)
-
-    @property
-    def result(self) -> Any:
-        """The gradient, shaped like the first argument and on its back end.
-
-        None if no gradient reaches it, as in TensorFlow. After an error, this raises it again.
-        """
-        if self.error is not None:
-            raise self.error
-        return self._taped.gradient
-
-    @property
-    def svg(self) -> str:
-        """The still, for readers who cannot run the widget."""
-        return self.steps[self.still].still
-
-    def hide_result(self) -> "GradientExplanation":
-        """Leave no gradient but the result's own in the still, so that a reader can predict."""
-        self.still = 0
-        return self
 
 
 def _whole_pass(taped: Taped, summed: bool) -> list[BackwardStep]:
