@@ -16,6 +16,7 @@ from .checks import (
     per_row,
 )
 from .frame import op
+from .guards import safe_divide
 from .limits import check_size
 from .segments import finish
 
@@ -77,8 +78,7 @@ def embedding_bag(
         return finish(xp, peak, bags, 0, False)
     total = xp.gather_reduce("sum", table, ids, weights, bags, n, dtypes.widest(dtype))
     size = _size(xp, weights, bags, n, combine)
-    scale = xp.where(size == 0, 0, 1 / xp.where(size == 0, 1, size))
-    return xp.astype(total * per_row(xp, xp.astype(scale, xp.dtype(total)), total), dtype)
+    return xp.astype(safe_divide(total, per_row(xp, size, total)), dtype)
 
 
 def _size(xp: Backend, weights: Array | None, bags: Array, n: Size, combine: str) -> Array:

@@ -89,6 +89,7 @@ KNOWN = {
     "extreme keys": (sl.unique, a([2**63 - 1, LOWEST, LOWEST]), ([2**63 - 1, LOWEST], [0, 1, 1])),
     "add, then square": (sl.deduplicate, a([3, -3]), [7, 7], ([0], [7])),
     "trailing empty bag": (sl.embedding_bag, a([-1.0]), [0], [0], 2, {"combine": "max"}, [-1, 0]),
+    "weightless bag": (sl.embedding_bag, a([NAN]), [0], [0], {"weights": [0], "combine": "mean"}, [0]),
     "top k tie": (sl.top_k, a([[4, 4, 4]]), 2, row(4, 4, None)),
     "top k lowest": (sl.top_k, a([[LOWEST, -1]]), 1, row(None, -1)),
     "ignore NaN": (sl.from_dense, a([[NAN, 0]]), NAN, row(None, 0.0)),
