@@ -18,6 +18,7 @@ def compiled(loop: Callable[..., Any], *variant: Any) -> Callable[..., Any]:
     loop.__qualname__ += "".join(f"_{part}" for part in variant)
     # No loop allocates, so none needs Numba's reference counts, which cost an atomic each.
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+    options["fastmath"] = {"contract"}  # a multiply and an add as one; NaN and order are kept
     try:
         return numba.njit(loop, cache=True, **options)
     except RuntimeError:  # neither the install nor the home folder can be written to

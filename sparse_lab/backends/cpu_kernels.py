@@ -117,6 +117,8 @@ def sorted_rows(kind: str, tile: int) -> Callable[..., None]:
                     end += 1
                 for column in range(tile):
                     out[uint64(segment * width + column) + offset] = partial[column]
+            following = ids[uint64(end)] * width if end < len(ids) else len(out)
+            out[(segment + 1) * width : following] = identity[0]  # the empty segments between
 
     return compiled(loop, kind, tile)
 

@@ -53,10 +53,10 @@ def _in_order(kind: str, entries: Any, out: np.ndarray, width: int, identity: np
         rows, weights, ids = map(as_input, (rows, weights, take(ids, order)))
     kernel = cpu_kernels.sorted_rows(kind, min(MOST_REGISTERS, 1 << width.bit_length() - 1))
 
+    out[: int(ids[0]) * width] = identity[0]
+
     def job(start: int, stop: int) -> None:
         # A thread takes whole segments: from that of its first entry up to the next thread's.
-        low, high = int(ids[start]) if start else 0, int(ids[stop]) if stop < len(ids) else None
-        out[low * width : high and high * width] = identity[0]
         start, stop = (np.searchsorted(ids, ids[i]) if i < len(ids) else i for i in (start, stop))
         kernel(table, rows, weights, ids, out, identity, width, start, stop)
 
