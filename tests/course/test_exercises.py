@@ -3,6 +3,7 @@
 import importlib
 import linecache
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +27,13 @@ def typed_in(lesson, name):
         linecache.cache[cell] = (len(source), None, source.splitlines(keepends=True), cell)
         exec(compile(source, cell, "exec"), notebook)
     return notebook[name]
+
+
+def test_released_names_stay_in_their_lessons():
+    """Learners' saved notebooks hold these names. Add new ones to the file, and remove none."""
+    released = Path(__file__).with_name("released_exercises.txt").read_text().splitlines()
+    current = [f"{lesson} {name}" for lesson, names in lessons().items() for name in names]
+    assert sorted(current) == sorted(released)
 
 
 def test_no_two_exercises_share_a_name():
