@@ -105,10 +105,12 @@ def put(target: Any, updates: Any) -> SparseTensor | Array:
     if is_sparse(target):
         _, target = check_sparse(target, beside=updates)
         check_same(xp, target.shape, updates.shape, message)
-        both = joined(xp, updates, coalesce(target))
+        target, dtype = coalesce(target), common_dtype(target.dtype, updates.dtype)
+        cells = xp.concatenate([updates.indices, target.indices])
+        rivals = xp.concatenate([xp.astype(updates.values, dtype), xp.astype(target.values, dtype)])
         # The updates come first, so the first entry at each cell is the one that stays.
-        _, first = ranks(xp, sort_keys(xp, both.indices, both.shape))
-        indices, values = xp.gather(both.indices, first), xp.gather(both.values, first)
+        _, first = ranks(xp, sort_keys(xp, cells, target.shape))
+        indices, values = xp.gather(cells, first), xp.gather(rivals, first)
         return trusted(indices, values, target.shape, coalesced=True)
     target = check_array(xp, target, "target", ANYTHING)
     check_same(xp, xp.shape(target), updates.shape, message)

@@ -7,6 +7,7 @@ Run as a module, so that a crash or a memory cap affects this process alone.
 import faulthandler
 import sys
 import traceback
+from dataclasses import replace
 
 import numpy as np
 
@@ -47,6 +48,8 @@ def spoiled(x):
 
 
 def calls(example):
+    if "float64" not in example.dtypes:  # or every call would be refused for that alone
+        example = replace(example, args=example.on("numpy", "int64")[0])
     for i, given in enumerate(example.args):
         for how, bad in spoiled(given):
             yield (
