@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from .ops import random
+from .ops import shortcuts as _shortcuts
 from .ops.bags import embedding_bag
 from .ops.cellwise import add, maximum, minimum
 from .ops.construct import bucketize, column_ids, empty, from_ragged, merge, ones

@@ -28,11 +28,22 @@ NAMESPACE = (
 )
 
 
+class OutOfRange(IndexError):
+    """A kernel that checks its own ids has met a bad one."""
+
+
+def require_in_range(valid: Any) -> None:
+    if not valid:
+        raise OutOfRange
+
+
 class Backend:
     """The array operations that every op is written with. The source calls it `xp`."""
 
     name: str
     lib: Any
+    array_type: Any = None
+    """The arrays that may take a shortcut."""
     index_dtypes: tuple[type, ...] = (np.int32, np.int64)
     large = 1 << 16
     """Below this many elements, loading a kernel would take longer than it saves."""
@@ -118,9 +129,20 @@ class Backend:
         return out.reshape((n, *table.shape[1:]))
 
     def reduce_rows(
-        self, kind: str, table: Array, rows: Any, weights: Any, ids: Array, n: int, dtype: np.dtype
+        self,
+        kind: str,
+        table: Array,
+        rows: Any,
+        weights: Any,
+        ids: Array,
+        n: int,
+        dtype: np.dtype,
+        check: bool = False,
     ) -> Array:
-        """`gather_reduce` for a table with two axes: the one method that needs kernels."""
+        """`gather_reduce` for a table with two axes, with a flat result.
+
+        With `check` it does not trust `rows` and `ids`, and raises `OutOfRange` at a bad one.
+        """
         raise NotImplementedError
 
     def count(self, ids: Array, n: Size) -> Array:
@@ -177,37 +199,50 @@ class Backend:
         return self.astype(total, dtypes.reduced("sum", dtype))
 
     def erfc(self, x: Array) -> Array:
-        raise NotImplementedError
+        from scipy.special import erfc
+
+        return erfc(x)
 
     def stop_gradient(self, x: Array) -> Array:
         return x
 
-    # Fast paths. The op's own source stays the definition, and the tests hold the two equal.
+    # For the shortcuts in `ops/shortcuts.py`. Those that give None leave the work to the op.
 
     def is_large(self, x: Array) -> bool:
         return x.size >= self.large
 
-    def fused_softmax(self, values: Array, ids: Array, n: Size) -> Array | None:
-        """`segment_softmax` in fewer passes, or None where that would gain nothing."""
-        if not self.is_large(values):
-            return None
-        rows = values.reshape(len(values), math.prod(values.shape[1:]))
-        weights = self.lib.empty(rows.shape, dtype=rows.dtype)
-        self.spread("shift", rows, self.reduce("max", rows, ids, n), ids, weights)
-        self.exp_in_place(weights)
-        self.spread("share", weights, self.reduce("sum", weights, ids, n), ids, weights)
-        return weights.reshape(values.shape)
+    def reduce_cells(self, kind: str, x: Any, strides: tuple[int, ...], n: int) -> Array:
+        """`reduce` of a sparse tensor's values, by the ids that `ravel` gives its indices."""
+        raise NotImplementedError
 
-    def fused_add(self, a: Any, b: Any, strides: Sequence[Size]) -> tuple[Array, Array] | None:
-        """The indices and values of the sum of two coalesced tensors, or None as above."""
+    def softmax(self, rows: Array, ids: Array, n: int, check: bool) -> Array:
+        """`segment_softmax` in fewer passes. `check` is as for `reduce_rows`."""
+        peak = self.reduce_rows("max", rows, None, None, ids, n, rows.dtype, check)
+        weights = self.lib.empty(rows.shape, dtype=rows.dtype)
+        self.spread("shift", rows, peak, ids, weights)
+        self.exp_into(weights, weights)
+        total = self.reduce_rows("sum", weights, None, None, ids, n, rows.dtype)
+        self.spread("share", weights, total, ids, weights)
+        return weights
+
+    def coalesce(self, x: Any, strides: tuple[int, ...]) -> tuple[Array, Array] | None:
+        """The indices and values of a large float tensor, coalesced."""
+        return None
+
+    def add(self, a: Any, b: Any, strides: tuple[int, ...]) -> tuple[Array, Array] | None:
+        """The indices and values of the sum of two large, coalesced float tensors."""
+        return None
+
+    def unique(self, keys: Array) -> tuple[Array, Array] | None:
+        """`sl.unique` of a large vector of integers."""
         return None
 
     def spread(self, formula: str, values: Array, results: Array, ids: Array, out: Array) -> None:
-        """`out[i] = formula(values[i], results[ids[i]])`, for a formula in `combine.SPREAD`."""
+        """`out[i] = formula(values[i], results[ids[i]])`, with `results` from `reduce_rows`."""
         raise NotImplementedError
 
-    def exp_in_place(self, x: Array) -> None:
-        self.lib.exp(x, out=x)
+    def exp_into(self, x: Array, out: Array) -> None:
+        self.lib.exp(x, out=out)
 
     # Questions about the data. A graph can answer them only when it runs.
 

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from . import dtypes
-from .base import Array, Backend
+from .base import Array, Backend, Shape, require_in_range
 from .host import host_array
 
 
 class Cpu(Backend):
     name = "numpy"
     lib = np
+    array_type = np.ndarray
 
     # These are imported on first use: Numba takes longer to load than all the rest.
 
@@ -27,6 +28,14 @@ class Cpu(Backend):
     def _reduce(self) -> Any:
         return importlib.import_module(".cpu_reduce", __package__)
 
+    @cached_property
+    def _sparse(self) -> Any:
+        return importlib.import_module(".cpu_sparse", __package__)
+
+    @cached_property
+    def _unique(self) -> Any:
+        return importlib.import_module(".cpu_unique", __package__)
+
     def asarray(self, x: Any) -> Array:
         return host_array(x)
 
@@ -35,19 +44,14 @@ class Cpu(Backend):
 
     def read_only(self, x: Array) -> Array:
         view = x.view()
-        view.flags.writeable = False
+        view.setflags(write=False)
         return view
-
-    def erfc(self, x: Array) -> Array:
-        from scipy.special import erfc
-
-        return erfc(x)
 
     def gather(self, values: Array, ids: Array) -> Array:
         short_rows = values.ndim < 3 and values.size <= 4 * len(values)
         if self.is_large(ids) and short_rows and values.size and values.dtype.char in "?ilqfd":
             return self._index.take(values, ids)
-        return super().gather(values, ids)
+        return values.take(ids, 0)
 
     def place(self, values: Array, ids: Array, size: int, fill: Any) -> Array:
         if values.dtype.kind in "US":  # a longer fill must not be cut short
@@ -55,18 +59,29 @@ class Cpu(Backend):
         return super().place(values, ids, size, fill)
 
     def reduce_rows(
-        self, kind: str, table: Array, rows: Any, weights: Any, ids: Array, n: int, dtype: np.dtype
+        self,
+        kind: str,
+        table: Array,
+        rows: Any,
+        weights: Any,
+        ids: Array,
+        n: int,
+        dtype: np.dtype,
+        check: bool = False,
     ) -> Array:
         width = table.shape[1]
         if len(ids) * width >= self.large:
             return self._reduce.reduce_rows(kind, table, rows, weights, ids, n, dtype)
-        wide = dtypes.widest(dtype) if kind in ("sum", "prod") else dtype
-        values = (table if rows is None else table[rows]).astype(wide, copy=False)
+        if check:
+            require_in_range(_below(ids, n) and (rows is None or _below(rows, len(table))))
+        identity = dtypes.start(kind, dtype)
+        values = (table if rows is None else table.take(rows, 0)).astype(identity.dtype)
         if weights is not None:
-            values = values * weights[:, None].astype(wide)
-        cells = ids if width == 1 else ids[:, None].astype(np.int64) * width + np.arange(width)
-        out = np.full(n * width, dtypes.identity(kind, wide), wide)
-        dtypes.UFUNCS[kind].at(out, cells.ravel(), values.ravel())
+            values *= weights.astype(identity.dtype)[:, None]
+        if width != 1:  # `at` is fast only with one axis
+            ids = (ids[:, None] * np.int64(width) + np.arange(width)).ravel()
+        out = identity.repeat(n * width)
+        dtypes.UFUNCS[kind].at(out, ids, values.ravel())
         return out.astype(dtype, copy=False)
 
     def count(self, ids: Array, n: int) -> Array:
@@ -80,29 +95,74 @@ class Cpu(Backend):
     def nonzero(self, mask: Array) -> Array:
         return self._index.nonzero(mask) if self.is_large(mask) else mask.nonzero()[0]
 
-    def fused_add(self, a: Any, b: Any, strides: Sequence[int]) -> tuple[Array, Array] | None:
-        if self.is_large(a.values) and a.ndim and a.dtype == b.dtype and a.dtype.char in "fd":
-            return self._index.add(a, b, tuple(strides)) if math.prod(a.shape) < 2**63 else None
-        return None
-
     def label(self, x: Array) -> tuple[Array, int]:
-        return self._index.label(x) if self._many_ids(x) else super().label(x)
+        if not self._many_ids(x):
+            return super().label(x)
+        low, high = self.bounds(x)
+        if high - low < len(x):
+            return (x - low if low else x), high - low + 1
+        distinct, ids = self.unique(x)
+        return ids, len(distinct)
 
     def ravel(self, indices: Array, strides: Sequence[int]) -> Array:
+        if sum(strides) == 1:
+            return indices[:, strides.index(1)]
         if self.is_large(indices):
             return self._index.ravel(indices, tuple(strides))
         return indices @ np.array(strides, np.int64)
 
+    def unravel(self, flat: Array, shape: Shape) -> Array:
+        if shape and self.is_large(flat):
+            return self._index.unravel(flat, tuple(shape))
+        return super().unravel(flat, shape)
+
+    def reduce_cells(self, kind: str, x: Any, strides: tuple[int, ...], n: int) -> Array:
+        column = x.values[:, None]
+        if self.is_large(column):
+            return self._reduce.reduce_rows(
+                kind, column, None, None, x.indices, n, column.dtype, strides
+            )
+        return self.reduce_rows(
+            kind, column, None, None, self.ravel(x.indices, strides), n, column.dtype
+        )
+
+    def softmax(self, rows: Array, ids: Array, n: int, check: bool) -> Array:
+        if not self._reduce.is_moderate(rows):
+            return super().softmax(rows, ids, n, check)
+        weights = np.empty(rows.shape, rows.dtype)
+        self.exp_into(rows, weights)  # a shift would only keep exp in range, which it is
+        total = self.reduce_rows("sum", weights, None, None, ids, n, rows.dtype, check)
+        self.spread("share", weights, total, ids, weights)
+        return weights
+
+    def coalesce(self, x: Any, strides: tuple[int, ...]) -> tuple[Array, Array] | None:
+        fits = math.prod(x.shape).bit_length() + len(x.values).bit_length() < 64
+        return self._sparse.coalesce(x, strides) if fits else None
+
+    def add(self, a: Any, b: Any, strides: tuple[int, ...]) -> tuple[Array, Array] | None:
+        return self._sparse.add(a, b, strides) if math.prod(a.shape) < 2**63 else None
+
+    def unique(self, keys: Array) -> tuple[Array, Array]:
+        return self._unique.unique(keys)
+
     def spread(self, formula: str, values: Array, results: Array, ids: Array, out: Array) -> None:
         self._reduce.spread(formula, values, results, ids, out)
 
-    def exp_in_place(self, x: Array) -> None:
-        self._reduce.exp_in_place(x)
+    def exp_into(self, x: Array, out: Array) -> None:
+        self._reduce.exp(x, out)
 
     def bounds(self, ids: Array) -> tuple[int, int]:
-        if self.is_large(ids):
-            return self._index.bounds(ids)
-        return (int(ids.min()), int(ids.max())) if ids.size else (0, -1)
+        return self._index.bounds(ids) if self.is_large(ids) else _few_bounds(ids)
 
     def _many_ids(self, x: Array) -> bool:
         return x.ndim == 1 and x.dtype in self.index_dtypes and self.is_large(x)
+
+
+def _few_bounds(ids: np.ndarray) -> tuple[int, int]:
+    """`argmin` starts up several times sooner than `min`."""
+    return (ids.item(ids.argmin()), ids.item(ids.argmax())) if ids.size else (0, -1)
+
+
+def _below(ids: np.ndarray, n: int) -> bool:
+    low, high = _few_bounds(ids)
+    return low >= 0 and high < n

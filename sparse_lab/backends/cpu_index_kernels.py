@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import uint64
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from .cpu_jit import compiled, prefetch
+from .cpu_jit import compiled, id_at, pack_64_flags, prefetch, read_ahead, write_coordinates
 
 
 @compiled
@@ -30,12 +31,15 @@ def is_sorted(ids: Any, start: int, stop: int) -> bool:
 
 @compiled
 def ravel(indices: Any, strides: Any, out: Any, start: int, stop: int) -> None:
-    """`strides` is a tuple, so the loop over axes is unrolled."""
     for i in range(start, stop):
-        flat = 0
-        for axis, stride in enumerate(strides):
-            flat += indices[uint64(i * len(strides) + axis)] * stride
-        out[uint64(i)] = flat
+        read_ahead(indices, i * len(strides))
+        out[uint64(i)] = id_at(indices, strides, i)
+
+
+@compiled
+def unravel(flat: Any, shape: Any, out: Any, start: int, stop: int) -> None:
+    for i in range(start, stop):
+        write_coordinates(flat[uint64(i)], shape, out, i)
 
 
 @functools.cache
@@ -44,7 +48,7 @@ def take(width: int) -> Callable[..., None]:
 
     def loop(table: Any, ids: Any, out: Any, start: int, stop: int) -> None:
         for i in range(start, stop):
-            prefetch(table, ids[uint64(min(i + 32, stop - 1))] * width)
+            prefetch(table, ids[uint64(min(i + 64, stop - 1))] * width)
             row = ids[uint64(i)] * width
             for column in range(width):
                 out[uint64(i * width + column)] = table[uint64(row + column)]
@@ -52,14 +56,23 @@ def take(width: int) -> Callable[..., None]:
     return compiled(loop, width)
 
 
-@compiled
-def count(ids: Any, out: Any, start: int, stop: int) -> None:
-    for i in range(uint64(start), uint64(stop)):
-        out[uint64(ids[i])] += 1
+@functools.cache
+def count(bits: int) -> Callable[..., bool]:
+    """Count the ids in each block of 2**bits. It returns False at one that is not below `n`."""
+
+    def loop(ids: Any, n: int, out: Any, start: int, stop: int) -> bool:
+        for i in range(uint64(start), uint64(stop)):
+            read_ahead(ids, i)
+            if uint64(ids[i]) >= uint64(n):
+                return False
+            out[uint64(ids[i] >> bits)] += 1
+        return True
+
+    return compiled(loop, bits)
 
 
 @compiled
-def deal(ids: Any, next_place: Any, order: Any, start: int, stop: int) -> None:
+def deal(ids: Any, order: Any, next_place: Any, start: int, stop: int) -> None:
     """The second half of a counting sort: each entry takes the next free place of its id."""
     for i in range(start, stop):
         id_ = uint64(ids[uint64(i)])
@@ -68,60 +81,15 @@ def deal(ids: Any, next_place: Any, order: Any, start: int, stop: int) -> None:
 
 
 @compiled
-def label(keys: Any, bits: int, table: Any, taken: Any, labels: Any) -> int:
-    """Label each key by its slot in a hash table of 2**bits, and return how many keys went in.
-
-    It stops early once the table is half full.
-    """
-    room, last = 1 << (bits - 1), uint64((1 << bits) - 1)
-    for i, key in enumerate(keys):
-        mixed = uint64(key) * uint64(0x9E3779B97F4A7C15)
-        slot = (mixed ^ (mixed >> uint64(32))) * uint64(0xD6E8FEB86659FD93) >> uint64(64 - bits)
-        while taken[slot] and table[slot] != key:
-            slot = (slot + uint64(1)) & last
-        if not taken[slot]:
-            if room == 0:
-                return i
-            table[slot], taken[slot], room = key, True, room - 1
-        labels[i] = slot
-    return len(keys)
-
-
-@compiled
-def nonzero(mask: Any, out: Any, start: int) -> None:
-    """Fill `out` with the true positions from `start` on. It writes always, and never branches."""
-    found, i = uint64(0), uint64(start)
-    while found < len(out):
-        out[found] = i
-        found += uint64(mask[i])
-        i += uint64(1)
-
-
-@compiled
-def merge(a: Any, b: Any, a_places: Any, b_places: Any) -> int:
-    """Walk two rising vectors of keys in step, and give each key its place in their union.
-
-    It returns the size of the union.
-    """
-    i = j = uint64(0)
-    place = 0
-    while i < len(a) and j < len(b):
-        a_places[i] = b_places[j] = place  # the larger key is given a later place next time round
-        i, j, place = i + uint64(a[i] <= b[j]), j + uint64(b[j] <= a[i]), place + 1
-    for rest, begin in ((a_places, i), (b_places, j)):
-        for k in range(begin, len(rest)):
-            rest[k], place = place, place + 1
-    return place
-
-
-@functools.cache
-def add_at(rank: int) -> Callable[..., None]:
-    """Write a tensor's entries at their places in a sum."""
-
-    def loop(indices: Any, values: Any, places: Any, cells: Any, totals: Any) -> None:
-        for i in range(len(places)):
-            totals[uint64(places[i])] += values[i]
-            for axis in range(rank):
-                cells[uint64(places[i] * rank + axis)] = indices[uint64(i * rank + axis)]
-
-    return compiled(loop, rank)
+def nonzero(mask: Any, out: Any, start: int, stop: int) -> None:
+    """Fill `out` with the true positions. 64 flags become the bits of one word."""
+    found, end = 0, stop - (stop - start) % 64
+    for first in range(start, end, 64):
+        read_ahead(mask, first)
+        word = pack_64_flags(mask, first)
+        while word:
+            out[uint64(found)] = first + trailing_zeros(word)  # type: ignore[call-arg]
+            found, word = found + 1, word & (word - uint64(1))
+    for i in range(end, stop):
+        if mask[i]:
+            out[found], found = i, found + 1

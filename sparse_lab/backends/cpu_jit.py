@@ -1,21 +1,29 @@
 """Compiling the CPU kernels. Numba does so once for each dtype, and keeps the result on disk."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
+from numba import uint64
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
+
+from . import combine
+from .cpu_pool import CACHE_LINE
 
 MOST_REGISTERS = 64
+# Numba's cache watches only the file that a loop is in, and loops take code from these too.
+_SHARED_CODE = zlib.crc32(b"".join(map(Path.read_bytes, map(Path, [__file__, combine.__file__]))))
 _intrinsic: Callable[..., Any] = intrinsic  # callers pass no `typing_context`
 
 
 def compiled(loop: Callable[..., Any], *variant: Any) -> Callable[..., Any]:
     """`loop` as machine code that releases the GIL. `variant` tells apart closures of one name."""
-    loop.__qualname__ += "".join(f"_{part}" for part in variant)
+    loop.__qualname__ += "".join(f"_{part}" for part in (*variant, _SHARED_CODE))
     # No loop allocates, so none needs Numba's reference counts, which cost an atomic each.
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
     options["fastmath"] = {"contract"}  # a multiply and an add as one; NaN and order are kept
@@ -26,12 +34,53 @@ def compiled(loop: Callable[..., Any], *variant: Any) -> Callable[..., Any]:
 
 
 def as_input(x: np.ndarray | None) -> Any:
-    """`x` flat, contiguous and read-only, so that one compiled loop serves every array."""
+    """`x` flat and read-only, so that few compiled loops serve. A column keeps its stride."""
     if x is None:
         return None
-    flat = np.ascontiguousarray(x, np.float32 if x.dtype == np.float16 else None).reshape(-1)
-    flat.flags.writeable = False
+    flat = (x.astype(np.float32) if x.dtype == np.float16 else x).reshape(-1)
+    flat.setflags(write=False)
     return flat
+
+
+@register_jitable
+def id_at(ids: Any, strides: Any, i: Any) -> Any:
+    """Id `i`. With `strides`, a tuple, it is worked out from a row of coordinates."""
+    if strides is None:
+        return ids[uint64(i)]
+    flat = 0
+    for axis, stride in enumerate(strides):
+        flat += ids[uint64(i * len(strides) + axis)] * stride
+    return flat
+
+
+@register_jitable
+def write_coordinates(flat: Any, shape: Any, indices: Any, i: Any) -> None:
+    """Make row `i` of `indices` the coordinates of the row-major position `flat`."""
+    rest, row = uint64(flat), i * len(shape)
+    for axis in range(len(shape) - 1, 0, -1):
+        size = uint64(shape[axis])
+        indices[uint64(row + axis)], rest = rest % size, rest // size
+    indices[uint64(row)] = rest
+
+
+@register_jitable
+def read_ahead(array: Any, i: Any) -> None:
+    """For a loop that walks through `array`. The processor's own guess comes too late."""
+    if array is not None:
+        prefetch(array, uint64(i) + uint64(32 * _per_cache_line(array)))
+
+
+@register_jitable(inline="always")  # so that the loop unrolls for a constant width
+def prefetch_row(array: Any, start: Any, width: Any) -> None:
+    for column in range(0, width, _per_cache_line(array)):
+        prefetch(array, start + uint64(column))
+
+
+@_intrinsic
+def _per_cache_line(typing_context: Any, array: Any) -> Any:
+    """`CACHE_LINE // array.itemsize` as a constant, so that loops over it unroll."""
+    count = CACHE_LINE // numba.np.numpy_support.as_dtype(array.dtype).itemsize
+    return numba.intp(array), lambda context, *_: context.get_constant(numba.intp, count)
 
 
 @_intrinsic
@@ -52,8 +101,9 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Ask the processor to start fetching `array[index]`. It is a hint, and never faults."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(array)(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        parts = context.make_array(array)(context, builder, args[0])
+        cell = cgutils.get_item_pointer(context, builder, array, parts, [args[1]])
+        address = builder.bitcast(cell, cgutils.voidptr_t)
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -61,3 +111,18 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.void(array, index), emit
+
+
+@_intrinsic
+def pack_64_flags(typing_context: Any, mask: Any, start: Any) -> Any:
+    """`mask[start : start + 64]` as the bits of one word, in a few vector instructions."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(mask)(context, builder, args[0]).data
+        vector = ir.VectorType(ir.IntType(8), 64)
+        flags = builder.load(
+            builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer()), align=1
+        )
+        return builder.bitcast(builder.icmp_unsigned("!=", flags, vector(None)), ir.IntType(64))
+
+    return (numba.uint64(mask, start), emit) if mask.layout == "C" else None

@@ -1,28 +1,37 @@
 """The loops that reduce on the CPU.
 
 Tables arrive flat, with `width` values to a row, and each loop handles the entries from `start`
-to `stop`. Indices are made unsigned, so that Numba need not look out for negative ones. A loop
-is compiled apart for `narrow` rows of one value, and for `rows` or `weights` of None.
+to `stop`. `entries` is a table, its rows, their weights and their ids. A loop is compiled apart
+for rows or weights of None.
+
+Indices are made unsigned. Numba then need not look out for negative ones, and one comparison
+finds an id that is out of range on either side. A loop that meets one returns False.
 """
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
-from numba import uint64
+from numba import uint16, uint64
 from numba.extending import register_jitable
 
 from .combine import COMBINE, SPREAD
-from .cpu_jit import compiled, prefetch, registers
+from .cpu_jit import compiled, id_at, prefetch, prefetch_row, read_ahead, registers
 
-AHEAD = 48
+AHEAD = 80
 """How many entries early a row is asked for, so that it has arrived when its turn comes."""
-CACHE_LINE = 64
+BLOCK_BITS = 16
+"""The totals of a block of 2**16 neighbouring ids fit the cache."""
 
 
 @register_jitable
-def _row_start(rows: Any, i: Any, width: Any) -> Any:
-    return uint64(i if rows is None else rows[uint64(i)]) * width
+def _row(rows: Any, i: Any) -> Any:
+    return uint64(i if rows is None else rows[uint64(i)])
+
+
+@register_jitable
+def _no_row(rows: Any, i: Any, height: Any) -> bool:
+    return False if rows is None else uint64(rows[uint64(i)]) >= uint64(height)
 
 
 @register_jitable
@@ -31,96 +40,222 @@ def _value(table: Any, at: Any, weights: Any, i: Any, like: Any) -> Any:
     return number(table[at]) if weights is None else number(table[at]) * number(weights[uint64(i)])
 
 
+@register_jitable
+def _join(combine: Any, entries: Any, strides: Any, out: Any, i: int) -> bool:
+    table, rows, weights, ids = entries
+    cell = uint64(id_at(ids, strides, i))
+    if cell >= uint64(len(out)) or _no_row(rows, i, len(table)):
+        return False
+    out[cell] = combine(out[cell], _value(table, _row(rows, i), weights, i, out))
+    return True
+
+
+@compiled
+def repeats(ids: Any, strides: Any, distance: int) -> float:
+    """How often, in a sample, an id comes again `distance` entries later."""
+    m = len(ids) if strides is None else len(ids) // len(strides)
+    found = 0
+    for i in range(0, m - distance, m // 64 + 1):
+        found += id_at(ids, strides, i) == id_at(ids, strides, i + distance)
+    return found / 64
+
+
 @functools.cache
-def scatter(kind: str, narrow: bool) -> Callable[..., None]:
-    """For ids in any order: each entry joins the row of `out` that its id names."""
+def scatter(kind: str, streams: int, rank: int) -> Callable[..., bool]:
+    """For single values: each joins the cell of `out` that its id names.
+
+    An update waits for the one before it to the same cell. So the loop takes turns among several
+    `streams` of entries, which lie far apart. With `strides`, an id is `rank` coordinates.
+    """
     combine = COMBINE[kind]
 
-    def loop(
-        table: Any, rows: Any, weights: Any, ids: Any, out: Any, width: Any, start: int, stop: int
-    ) -> None:
-        width = uint64(1 if narrow else width)
-        for i in range(uint64(start), uint64(stop)):
-            source, target = _row_start(rows, i, width), uint64(ids[i]) * width
-            for column in range(width):
-                value = _value(table, source + column, weights, i, out)
-                out[target + column] = combine(out[target + column], value)
+    def loop(entries: Any, strides: Any, out: Any, start: int, stop: int) -> bool:
+        length = (stop - start) // (8 * streams) * 8
+        for block in range(start, start + length, 8):
+            for stream in range(streams):
+                soon = block + stream * length + 1024 // (streams * rank)
+                prefetch(entries[0], soon)
+                for part in range(rank):
+                    prefetch(entries[3], soon * rank + 8 * part)
+            for i in range(8):
+                for stream in range(streams):
+                    if not _join(combine, entries, strides, out, block + stream * length + i):
+                        return False
+        valid = True
+        for i in range(start + streams * length, stop):
+            valid &= _join(combine, entries, strides, out, i)
+        return valid
 
-    return compiled(loop, kind, narrow)
+    return compiled(loop, kind, streams, rank)
 
 
 @functools.cache
-def scatter_runs(kind: str) -> Callable[..., None]:
-    """`scatter` for single values whose ids come in runs. A run builds up in a register."""
+def scatter_runs(kind: str) -> Callable[..., bool]:
+    """`scatter` for ids that come in long runs. Eight values at a time meet in registers."""
     combine = COMBINE[kind]
 
-    def loop(
-        table: Any, rows: Any, weights: Any, ids: Any, out: Any, width: Any, start: int, stop: int
-    ) -> None:
-        def value(i: int) -> Any:
-            return _value(table, _row_start(rows, i, uint64(1)), weights, i, out)
+    def loop(entries: Any, strides: Any, out: Any, start: int, stop: int) -> bool:
+        table, rows, weights, ids = entries
+        valid, end = True, stop - (stop - start) % 8
 
-        i = start
-        while i < stop:
-            segment = ids[uint64(i)]
-            partial = out[uint64(segment)]
-            while i + 3 < stop and _same(ids, i, segment):  # pairs need not wait for each other
-                pairs = combine(value(i), value(i + 1)), combine(value(i + 2), value(i + 3))
-                partial, i = combine(partial, combine(pairs[0], pairs[1])), i + 4
-            while i < stop and ids[uint64(i)] == segment:
-                partial, i = combine(partial, value(i)), i + 1
-            out[uint64(segment)] = partial
+        def pair(i: int) -> Any:
+            left = _value(table, _row(rows, i), weights, i, out)
+            return combine(left, _value(table, _row(rows, i + 1), weights, i + 1, out))
+
+        for i in range(start, end, 8):
+            segment = id_at(ids, strides, i)
+            cell = uint64(segment)
+            mixed = cell >= uint64(len(out))
+            for j in range(8):
+                mixed |= (id_at(ids, strides, i + j) != segment) | _no_row(rows, i + j, len(table))
+            if mixed:
+                for j in range(8):
+                    valid &= _join(combine, entries, strides, out, i + j)
+            else:
+                halves = combine(pair(i), pair(i + 2)), combine(pair(i + 4), pair(i + 6))
+                out[cell] = combine(out[cell], combine(halves[0], halves[1]))
+        for i in range(end, stop):
+            valid &= _join(combine, entries, strides, out, i)
+        return valid
 
     return compiled(loop, kind)
 
 
-@register_jitable
-def _same(ids: Any, i: int, segment: Any) -> bool:
-    first = (ids[uint64(i)] == segment) & (ids[uint64(i + 1)] == segment)
-    return first & (ids[uint64(i + 2)] == segment) & (ids[uint64(i + 3)] == segment)
+@functools.cache
+def scatter_rows(kind: str) -> Callable[..., bool]:
+    """For ids in any order: each row joins the row of `out` that its id names."""
+    combine = COMBINE[kind]
+
+    def loop(entries: Any, width: Any, out: Any, start: int, stop: int) -> bool:
+        table, rows, weights, ids = entries
+        width, height, n = uint64(width), len(table) // width, uint64(len(out) // width)
+        for i in range(start, stop):
+            soon = min(i + AHEAD // 4, stop - 1)
+            prefetch_row(table, _row(rows, soon) * width, width)
+            prefetch_row(out, uint64(ids[uint64(soon)]) * width, width)
+            if uint64(ids[uint64(i)]) >= n or _no_row(rows, i, height):
+                return False
+            source, target = _row(rows, i) * width, uint64(ids[uint64(i)]) * width
+            for column in range(width):
+                value = _value(table, source + column, weights, i, out)
+                out[target + column] = combine(out[target + column], value)
+        return True
+
+    return compiled(loop, kind)
 
 
 @functools.cache
-def sorted_rows(kind: str, tile: int) -> Callable[..., None]:
+def sorted_rows(kind: str, tile: int, whole: bool) -> Callable[..., bool]:
     """For sorted ids: `tile` columns of a segment build up in vector registers.
 
-    The last tile of a row may overlap the one before, which does no harm: it writes the same.
+    The tile may be the `whole` row. If not, the last may overlap the one before, which does no
+    harm: it writes the same. The loop also returns False if the ids turn out not to be sorted.
     """
     combine = COMBINE[kind]
 
-    def loop(
-        table: Any,
-        rows: Any,
-        weights: Any,
-        ids: Any,
-        out: Any,
-        identity: Any,
-        width: int,
-        start: int,
-        stop: int,
-    ) -> None:
-        partial, end = registers(identity), start
+    def loop(entries: Any, width: int, identity: Any, out: Any, start: int, stop: int) -> bool:
+        table, rows, weights, ids = entries
+        width = tile if whole else width
+        partial, height, end = registers(identity), len(table) // width, start
+        n, fill = len(out) // width, identity[0]
         while end < stop:
             first, segment = end, ids[uint64(end)]
             for left in range(0, width, tile):
                 offset, end = uint64(min(left, width - tile)), first
                 for column in range(tile):
-                    partial[column] = identity[0]
+                    partial[column] = fill
                 while end < stop and ids[uint64(end)] == segment:
-                    soon = _row_start(rows, min(end + AHEAD, stop - 1), uint64(width)) + offset
-                    for column in range(0, tile + 1, min(tile, CACHE_LINE // table.itemsize)):
-                        prefetch(table, soon + uint64(column))
-                    at = _row_start(rows, end, uint64(width)) + offset
+                    soon = _row(rows, min(end + AHEAD, stop - 1)) * uint64(width) + offset
+                    prefetch_row(table, soon, tile + 1)  # a row seldom starts a cache line
+                    if _no_row(rows, end, height):
+                        return False
+                    at = _row(rows, end) * uint64(width) + offset
                     for column in range(tile):
                         value = _value(table, at + uint64(column), weights, end, identity)
                         partial[column] = combine(partial[column], value)
                     end += 1
+                following = ids[uint64(end)] if end < len(ids) else n
+                if not 0 <= segment < following <= n:
+                    return False
                 for column in range(tile):
                     out[uint64(segment * width + column) + offset] = partial[column]
-            following = ids[uint64(end)] * width if end < len(ids) else len(out)
-            out[(segment + 1) * width : following] = identity[0]  # the empty segments between
+            for cell in range((segment + 1) * width, following * width):  # empty segments
+                out[uint64(cell)] = fill
+        return True
 
-    return compiled(loop, kind, tile)
+    return compiled(loop, kind, tile, whole)
+
+
+@functools.cache
+def merge(kind: str) -> Callable[..., None]:
+    """Combine the threads' results, which are the rows of `own`, and round them into `out`."""
+    combine = COMBINE[kind]
+
+    def loop(own: Any, out: Any, start: int, stop: int) -> None:
+        for left in range(start, stop, 1024):
+            cells = range(uint64(left), uint64(min(left + 1024, stop)))
+            for thread in range(1, len(own)):
+                for i in cells:
+                    own[0, i] = combine(own[0, i], own[thread, i])
+            for i in cells:
+                out[i] = own[0, i]
+
+    return compiled(loop, kind)
+
+
+@compiled
+def deal(entries: Any, like: Any, dealt: Any, places: Any, start: int, stop: int) -> bool:
+    """Each entry takes the next free place of its block of ids, as a record in `dealt`."""
+    table, rows, weights, ids = entries
+    for i in range(uint64(start), uint64(stop)):
+        if _no_row(rows, i, len(table)):
+            return False
+        block = uint64(ids[i] >> BLOCK_BITS)
+        place = uint64(places[block])
+        places[block] += 1
+        prefetch(dealt, place + uint64(32))
+        dealt[place].low_bits = ids[i]
+        dealt[place].value = _value(table, _row(rows, i), weights, i, like)
+    return True
+
+
+@functools.cache
+def scatter_blocks(kind: str) -> Callable[..., bool]:
+    """For entries in the order of their blocks, here those from `start` to `stop`.
+
+    A block builds up in `own`, which stays in the cache. Only an id's low bits are read.
+    """
+    combine = COMBINE[kind]
+
+    def loop(
+        entries: Any, offsets: Any, identity: Any, out: Any, own: Any, start: int, stop: int
+    ) -> bool:
+        table, rows, weights, ids = entries
+        fill = identity[0]
+        for block in range(start, stop):
+            for cell in range(len(own)):
+                own[cell] = fill
+            for i in range(uint64(offsets[block]), uint64(offsets[block + 1])):
+                if _no_row(rows, i, len(table)):
+                    return False
+                read_ahead(table, i)
+                low = uint16(ids[i])
+                own[low] = combine(own[low], _value(table, _row(rows, i), weights, i, own))
+            first = block << BLOCK_BITS
+            for cell in range(min(len(own), len(out) - first)):
+                out[uint64(first + cell)] = own[cell]
+        return True
+
+    return compiled(loop, kind)
+
+
+@compiled
+def is_moderate(values: Any, start: int, stop: int) -> bool:
+    """Whether exp of each value is far from overflow and underflow, even in a float32 sum."""
+    moderate = True
+    for i in range(uint64(start), uint64(stop)):
+        moderate &= abs(values[i]) < 60
+    return moderate
 
 
 @functools.cache
@@ -134,6 +269,8 @@ def spread(formula: str, narrow: bool) -> Callable[..., None]:
         width = uint64(1 if narrow else width)
         for i in range(start, stop):
             own, shared = uint64(i) * width, uint64(ids[uint64(i)]) * width
+            read_ahead(values, own)
+            read_ahead(ids, i)
             for column in range(width):
                 out[own + column] = apply(values[own + column], results[shared + column])
 

@@ -1,77 +1,137 @@
 """Large reductions on the CPU: which kernel runs, and how the cores share the work."""
 
+import bisect
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from . import cpu_kernels, dtypes
-from .cpu_index import argsort, is_sorted, take
+from .base import require_in_range
+from .cpu_index import argsort, begins_sorted, first_places, is_sorted, ravel, take, whole_runs
 from .cpu_jit import MOST_REGISTERS, as_input
-from .cpu_pool import CACHE_BYTES, in_parts, on_all_cores, threads_for, threads_with_own_result
+from .cpu_kernels import BLOCK_BITS
+from .cpu_pool import (
+    CACHE_BYTES,
+    each,
+    in_parts,
+    on_all_cores,
+    rows_apart,
+    stretches,
+    threads_for,
+    threads_with_own_result,
+)
 
 
 def reduce_rows(
-    kind: str, table: np.ndarray, rows: Any, weights: Any, ids: np.ndarray, n: int, dtype: np.dtype
+    kind: str,
+    table: np.ndarray,
+    rows: Any,
+    weights: Any,
+    ids: Any,
+    n: int,
+    dtype: np.dtype,
+    strides: Any = None,
 ) -> np.ndarray:
-    width, half = table.shape[1], dtype == np.float16  # Numba has no float16
-    wide = dtypes.widest(dtype) if kind in ("sum", "prod") or half else dtype
-    identity = np.array([dtypes.identity(kind, dtype)], wide)
-    entries = tuple(map(as_input, (table, rows, weights, ids)))
-    if width < 8 or (rows is None and n * width * wide.itemsize <= CACHE_BYTES):
-        out = _scattered(kind, entries, n, width, identity)
+    """`Backend.reduce_rows`, which here always checks. With `strides`, ids are coordinates."""
+    width, identity = table.shape[1], dtypes.start(kind, dtype)
+    out = np.empty(n * width, identity.dtype if dtype == np.float16 else dtype)
+    caches = len(out) * identity.itemsize / CACHE_BYTES
+    if strides and caches > 4:
+        ids, strides = ravel(ids, strides), None
+    m, entries = len(ids), tuple(map(as_input, (table, rows, weights, ids)))
+    if width == 1 and caches > 4:
+        _by_block(kind, entries, out, identity)
+    elif width == 1:
+        kernel = partial(_narrow(kind, entries[3], strides), entries, strides)
+        _apart(kind, kernel, m, width, out, identity)
+    elif (
+        width >= 8 and begins_sorted(entries[3]) and _in_order(kind, entries, width, out, identity)
+    ):
+        pass
+    elif width < 8 or caches <= 1 or (caches <= 16 and m >= 4 * n):
+        kernel = partial(cpu_kernels.scatter_rows(kind), entries, width)
+        _apart(kind, kernel, m, width, out, identity)
     else:
-        out = np.empty(n * width, wide if half else dtype)
-        _in_order(kind, entries, out, width, identity)
+        require_in_range(_in_order(kind, _sorted(*entries), width, out, identity))
     return out.astype(dtype, copy=False)
 
 
-def _scattered(kind: str, entries: Any, n: int, width: int, identity: np.ndarray) -> np.ndarray:
-    """Each thread reduces a stretch of the entries into a result of its own."""
-    ids = entries[-1]
-    step = len(ids) // 64 + 1
-    in_runs = width == 1 and np.count_nonzero(ids[:-1:step] == ids[1::step]) > 48
-    kernel = cpu_kernels.scatter_runs(kind) if in_runs else cpu_kernels.scatter(kind, width == 1)
-
-    def job(start: int, stop: int) -> np.ndarray:
-        out = np.full(n * width, identity[0])
-        kernel(*entries, out, width, start, stop)
-        return out
-
-    first, *others = in_parts(job, len(ids), threads_with_own_result(len(ids), n, width))
-    for other in others:
-        dtypes.UFUNCS[kind](first, other, out=first)
-    return first
+def _narrow(kind: str, ids: np.ndarray, strides: Any) -> Callable[..., bool]:
+    """The kernel for single values that suits a sample of the ids."""
+    if cpu_kernels.repeats(ids, strides, 64) > 0.75:
+        return cpu_kernels.scatter_runs(kind)
+    streams = 8 if cpu_kernels.repeats(ids, strides, 1) > 0.5 else 4
+    return cpu_kernels.scatter(kind, streams, len(strides) if strides else 1)
 
 
-def _in_order(kind: str, entries: Any, out: np.ndarray, width: int, identity: np.ndarray) -> None:
-    """Wide rows are read in the order of their ids, so each row of the result is written once."""
-    table, rows, weights, ids = entries
-    if not is_sorted(ids):
-        order = argsort(ids)
-        rows = order if rows is None else take(rows, order)
-        weights = None if weights is None else take(weights, order)
-        rows, weights, ids = map(as_input, (rows, weights, take(ids, order)))
-    kernel = cpu_kernels.sorted_rows(kind, min(MOST_REGISTERS, 1 << width.bit_length() - 1))
+def _apart(kind: str, kernel: Any, m: int, width: int, out: np.ndarray, identity: Any) -> None:
+    """Each thread reduces a stretch of the `m` entries into a result of its own."""
+    parts = stretches(m, threads_with_own_result(m, len(out) // width, width))
+    results = rows_apart(len(parts), len(out), identity.dtype)
 
-    out[: int(ids[0]) * width] = identity[0]
+    def reduce(own: np.ndarray, part: tuple[int, int]) -> bool:
+        own.fill(identity[0])
+        return kernel(own, *part)
 
-    def job(start: int, stop: int) -> None:
-        # A thread takes whole segments: from that of its first entry up to the next thread's.
-        start, stop = (np.searchsorted(ids, ids[i]) if i < len(ids) else i for i in (start, stop))
-        kernel(table, rows, weights, ids, out, identity, width, start, stop)
+    require_in_range(all(each(reduce, zip(results[:, : len(out)], parts, strict=True))))
+    on_all_cores(cpu_kernels.merge(kind), results, out, length=len(out), cost=1 / 4)
 
-    in_parts(job, len(ids), min(threads_for(len(ids) * width), len(ids)))
+
+def _by_block(kind: str, entries: Any, out: np.ndarray, identity: np.ndarray) -> None:
+    """For more segments than the cache holds: one block of neighbouring ids at a time."""
+    table, _, weights, ids = entries
+    if is_sorted(ids):
+        require_in_range(ids[0] >= 0 and ids[-1] < len(out))
+        firsts = range(0, len(out), 1 << BLOCK_BITS)
+        offsets = np.array([*(bisect.bisect_left(ids, i, key=int) for i in firsts), len(ids)])
+    else:
+        offsets, parts = first_places(ids, len(out), BLOCK_BITS)
+        like = table if weights is None else identity
+        dealt = np.empty(len(ids), [("low_bits", np.uint16), ("value", like.dtype)])
+        require_in_range(all(each(partial(cpu_kernels.deal, entries, like, dealt), parts)))
+        entries = dealt["value"], None, None, dealt["low_bits"]
+
+    def reduce(start: int, stop: int) -> bool:
+        own = np.empty(1 << BLOCK_BITS, identity.dtype)
+        return cpu_kernels.scatter_blocks(kind)(entries, offsets, identity, out, own, start, stop)
+
+    require_in_range(all(in_parts(reduce, len(offsets) - 1, threads_for(len(out)))))
+
+
+def _sorted(table: np.ndarray, rows: Any, weights: Any, ids: np.ndarray) -> tuple[Any, ...]:
+    """The entries in the order of their ids. The table stays as it is."""
+    order = argsort(ids)
+    rows = order if rows is None else take(rows, order)
+    weights = None if weights is None else take(weights, order)
+    return table, *map(as_input, (rows, weights, take(ids, order)))
+
+
+def _in_order(kind: str, entries: Any, width: int, out: np.ndarray, identity: np.ndarray) -> bool:
+    """Write each wide row of the result once. It gives up unless ids are sorted and in range."""
+    ids, tile = entries[3], min(MOST_REGISTERS, 1 << width.bit_length() - 1)
+    kernel = partial(
+        cpu_kernels.sorted_rows(kind, tile, tile == width), entries, width, identity, out
+    )
+    out[: max(ids.item(0), 0) * width] = identity[0]
+    return all(each(kernel, whole_runs(ids, threads_for(len(ids) * width // 8))))
 
 
 def spread(
     formula: str, values: np.ndarray, results: np.ndarray, ids: np.ndarray, out: Any
 ) -> None:
     width = values.shape[1]
-    inputs = map(as_input, (values, results, ids))
-    on_all_cores(
-        cpu_kernels.spread(formula, width == 1), *inputs, out.reshape(-1), width, length=len(ids)
-    )
+    kernel, inputs = cpu_kernels.spread(formula, width == 1), map(as_input, (values, results, ids))
+    on_all_cores(kernel, *inputs, out.reshape(-1), width, length=len(ids), cost=width)
 
 
-def exp_in_place(x: np.ndarray) -> None:
-    on_all_cores(lambda start, stop: np.exp(x[start:stop], out=x[start:stop]), length=len(x))
+def exp(x: np.ndarray, out: np.ndarray) -> None:
+    def job(start: int, stop: int) -> None:
+        np.exp(x[start:stop], out=out[start:stop])
+
+    on_all_cores(job, length=len(x), cost=x.shape[1])
+
+
+def is_moderate(x: np.ndarray) -> bool:
+    return all(on_all_cores(cpu_kernels.is_moderate, as_input(x), length=x.size, cost=1 / 4))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import dtypes
-from .base import Array, Backend
+from .base import Array, Backend, require_in_range
 from .host import host_array
 
 
@@ -32,29 +32,59 @@ class Cuda(Backend):
         return self.lib.asarray(array)
 
     def reduce_rows(
-        self, kind: str, table: Array, rows: Any, weights: Any, ids: Array, n: int, dtype: np.dtype
+        self,
+        kind: str,
+        table: Array,
+        rows: Any,
+        weights: Any,
+        ids: Array,
+        n: int,
+        dtype: np.dtype,
+        check: bool = False,
     ) -> Array:
+        return self._reduce(kind, table, rows, weights, ids[:, None], (1,), n, dtype, check)
+
+    def reduce_cells(self, kind: str, x: Any, strides: tuple[int, ...], n: int) -> Array:
+        return self._reduce(kind, x.values[:, None], None, None, x.indices, strides, n, x.dtype)
+
+    def _reduce(
+        self,
+        kind: str,
+        table: Array,
+        rows: Any,
+        weights: Any,
+        cells: Array,
+        strides: tuple[int, ...],
+        n: int,
+        dtype: np.dtype,
+        check: bool = False,
+    ) -> Array:
+        """`reduce_rows` by the ids `cells @ strides`, which the kernel works out as it reads."""
         from . import cuda_kernels
 
-        wide, width = dtypes.widest(dtype), table.shape[1]
+        wide, (m, width) = dtypes.widest(dtype), (len(cells), table.shape[1])
         out = self.full((n * width,), dtypes.identity(kind, dtype), wide)
-        if len(ids) == 0 or width == 0:
+        if m == 0 or width == 0:
             return out.astype(dtype)
         variant: tuple[Any, ...] = (kind, wide.type, rows is not None, weights is not None)
-        # A kernel takes no None, so `ids` stands in for what this variant never reads.
-        inputs = [self._readable(ids if x is None else x) for x in (table, rows, weights)]
+        # A kernel takes no None, so this stands in for what a variant never reads.
+        unused = self.lib.empty(1, dtype=np.int64)
+        inputs = [unused if x is None else self._readable(x) for x in (table, rows, weights)]
         if wide.kind == "c":
+            ids = self.ravel(cells, strides)
             order = self.argsort(ids)
             offsets = self.searchsorted(self.gather(ids, order), self.arange(n + 1) - 1)
             kernel = cuda_kernels.reduce_sorted(*variant)
             self.launch(kernel, self._blocks(len(out)), *inputs, order, offsets, out)
-        else:
-            lanes = max(1, min(len(ids), self.threads // width))
-            run = min(self.longest_run, -(-len(ids) // lanes))
-            arrays = (*inputs, self._readable(ids), out, out.view(np.int64))
-            kernel = cuda_kernels.reduce_runs(*variant)
-            self.launch(kernel, self._blocks(lanes * width), *arrays, lanes, run)
-        return out.astype(dtype, copy=False)
+            return out.astype(dtype, copy=False)
+        lanes = max(1, min(m, self.threads // width))
+        run, bits = min(self.longest_run, -(-m // lanes)), out.view(np.int64)
+        faults = self.full((1,), 0, np.int64) if check else unused
+        arguments = (*inputs, self._readable(cells), strides, out, bits, faults, lanes, run)
+        self.launch(cuda_kernels.reduce_runs(*variant), self._blocks(lanes * width), *arguments)
+        result = out.astype(dtype, copy=False)  # queued before the wait below
+        require_in_range(not check or not self.to_numpy(faults)[0])
+        return result
 
     def spread(self, formula: str, values: Array, results: Array, ids: Array, out: Array) -> None:
         from . import cuda_kernels
@@ -92,7 +122,7 @@ class Gpu(Cuda):
             device = cupy.cuda.Device().attributes
         except cupy.cuda.runtime.CUDARuntimeError as error:
             raise RuntimeError(f'The "cuda" back end found no GPU ({error}). {advice}') from error
-        self.lib = cupy
+        self.lib, self.array_type = cupy, cupy.ndarray
         self.threads = device["MultiProcessorCount"] * device["MaxThreadsPerMultiProcessor"]
 
     def asarray(self, x: Any) -> Array:
@@ -113,7 +143,9 @@ class Gpu(Cuda):
         # On CuPy's own stream, work is already in order and needs no synchronising.
         pointer = self.lib.cuda.get_current_stream().ptr
         stream = cuda.external_stream(pointer) if pointer else 0
-        views = [x if isinstance(x, int) else cuda.as_cuda_array(x, sync=False) for x in args]
+        views = [
+            x if isinstance(x, (int, tuple)) else cuda.as_cuda_array(x, sync=False) for x in args
+        ]
         _jit(kernel)[blocks, self.block, stream](*views)
 
 

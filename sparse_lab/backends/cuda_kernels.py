@@ -24,6 +24,9 @@ def reduce_runs(kind: str, number: Any, gathered: bool, weighted: bool) -> Calla
     thread walks down its column `run` entries at a time, and keeps the result in a register for
     as long as the id stays the same. Scattered ids thus cost one atomic each, while sorted ids
     and long segments need few and do not queue on one address.
+
+    An entry's id is its row of `cells` times `strides`. One that is out of range is counted in
+    `faults` and skipped, so the ids need no pass of their own to be checked.
     """
     combine = COMBINE[kind]
     adding = kind == "sum"
@@ -47,18 +50,33 @@ def reduce_runs(kind: str, number: Any, gathered: bool, weighted: bool) -> Calla
             seen = found
 
     def kernel(
-        table: Any, rows: Any, weights: Any, ids: Any, out: Any, bits: Any, lanes: int, run: int
+        table: Any,
+        rows: Any,
+        weights: Any,
+        cells: Any,
+        strides: Any,
+        out: Any,
+        bits: Any,
+        faults: Any,
+        lanes: int,
+        run: int,
     ) -> None:
-        width = table.shape[1]
+        height, width = table.shape
+        n = len(out) // width
         for job in range(cuda.grid(1), lanes * width, cuda.gridsize(1)):
             lane, column = job // width, job % width
             segment, partial = np.int64(-1), number(0)
-            for start in range(lane * run, len(ids), lanes * run):
-                for i in range(start, min(start + run, len(ids))):
-                    value = number(table[rows[i] if gathered else i, column])
+            for start in range(lane * run, len(cells), lanes * run):
+                for i in range(start, min(start + run, len(cells))):
+                    row, entry_id = rows[i] if gathered else i, np.int64(0)
+                    for axis, stride in enumerate(strides):
+                        entry_id += np.int64(cells[i, axis]) * stride
+                    if not (0 <= entry_id < n and 0 <= row < height):
+                        cuda.atomic.add(faults, 0, 1)
+                        continue
+                    value = number(table[row, column])
                     if weighted:
                         value *= number(weights[i])
-                    entry_id = np.int64(ids[i])
                     if entry_id == segment:
                         partial = combine(partial, value)
                     else:
@@ -105,6 +123,6 @@ def spread(formula: str) -> Callable[..., None]:
         width = values.shape[1]
         for cell in range(cuda.grid(1), values.size, cuda.gridsize(1)):
             i, column = cell // width, cell % width
-            out[i, column] = apply(values[i, column], results[ids[i], column])
+            out[i, column] = apply(values[i, column], results[ids[i] * width + column])
 
     return kernel

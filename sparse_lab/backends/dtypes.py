@@ -1,5 +1,6 @@
 """Which dtype a reduction works in and returns, and what an empty one gives."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -44,3 +45,10 @@ def identity(kind: str, dtype: np.dtype) -> Any:
     if family(dtype) == "f":
         return -np.inf if kind == "max" else np.inf
     return np.iinfo(dtype).min if kind == "max" else np.iinfo(dtype).max
+
+
+@functools.cache
+def start(kind: str, dtype: np.dtype) -> np.ndarray:
+    """The identity, as an array of one, in the dtype that the CPU reduces to `dtype` in."""
+    widens = kind in ("sum", "prod") or dtype == np.float16  # Numba has no float16
+    return np.array([identity(kind, dtype)], widest(dtype) if widens else dtype)

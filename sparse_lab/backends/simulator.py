@@ -104,6 +104,7 @@ class _OnDevice:
 class Simulator(Cuda):
     name = "cuda-sim"
     lib = _OnDevice(np)
+    array_type = SimArray
     # Every simulated thread is a Python thread, so the grid is tiny.
     block, threads, longest_run = 2, 4, 2
 
@@ -114,11 +115,6 @@ class Simulator(Cuda):
 
     def random(self, seed: Any) -> Any:
         return _OnDevice(np.random.default_rng(seed))
-
-    def erfc(self, x: Array) -> Array:
-        from scipy.special import erfc
-
-        return erfc(x)
 
     def launch(self, kernel: Callable[..., None], blocks: int, *args: Any) -> None:
         from numba.cuda.simulator.kernel import FakeCUDAKernel

@@ -217,9 +217,6 @@ class TensorFlow(Backend):
     def stop_gradient(self, x: Array) -> Array:
         return tf.stop_gradient(x)
 
-    def is_large(self, x: Array) -> bool:
-        return False  # the fast paths have no gradients
-
     def known(self, flag: Any) -> bool | None:
         return None if tf.is_symbolic_tensor(flag) else bool(flag)
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from sparse_lab.course.declare import declared, plain_function
+from sparse_lab.ops.frame import OP_CODE
 
 PACKAGES = {"sl": "sparse_lab", "np": "numpy", "tf": "tensorflow"}
 SOLUTION = "the bundled solution"
@@ -60,7 +61,8 @@ def watching(names: dict[Any, str], called: list[str]) -> Iterator[None]:
 
     def on_event(frame: FrameType, event: str, builtin: Any) -> None:
         if event == "call":
-            name, caller = names.get(id(frame.f_code)), frame.f_back
+            body = _body_of_op(frame)  # a shortcut may answer before the body has begun
+            name, caller = names.get(id(body.__code__ if body else frame.f_code)), frame.f_back
             if frame.f_globals is DISPATCHERS:
                 name = names.get(frame.f_code.co_name)
         elif event == "c_call" and builtin.__name__ in methods:
@@ -78,11 +80,14 @@ def watching(names: dict[Any, str], called: list[str]) -> Iterator[None]:
         sys.setprofile(before)
 
 
+def _body_of_op(frame: FrameType) -> Any:
+    return frame.f_locals["body"] if frame.f_code is OP_CODE else None
+
+
 def _inside_an_op(frame: FrameType | None) -> bool:
-    # An op's own wrapper and operators such as `@` are in the library too, but are not op bodies.
+    # Operators such as `@` are in the library too, but are not ops.
     while frame is not None:
-        fn = frame.f_globals.get(frame.f_code.co_name)
-        if getattr(fn, "is_op", False) and frame.f_globals["__name__"].startswith("sparse_lab."):
+        if (body := _body_of_op(frame)) and body.__module__.startswith("sparse_lab."):
             return True
         frame = frame.f_back
     return False

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..backends.base import Backend
 from .checks import NUMBERS, REALS, check_same
-from .coordinates import coalesce, group, strides
+from .coordinates import coalesce, group
 from .editing import joined
 from .frame import documented, op
 from .tensor import SparseTensor, check_sparse, trusted
@@ -34,8 +34,6 @@ def add(a: Any, b: Any) -> SparseTensor:
     array([1, 0])
     """
     xp, a, b = check_pair(a, b, NUMBERS)
-    if (fast := xp.fused_add(a, b, strides(a.shape))) is not None:
-        return trusted(*fast, a.shape, coalesced=True)
     both = joined(xp, a, b)
     return coalesce(both)
 

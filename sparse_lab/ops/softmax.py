@@ -61,8 +61,6 @@ def segment_softmax(
     array([0.5, 1. , 0.5])
     """
     xp, values, ids, n, as_given = check_scores(values, ids, num_segments, joint)
-    if (fast := xp.fused_softmax(values, ids, n)) is not None:
-        return as_given(fast)
     peak = xp.reduce("max", xp.stop_gradient(values), ids, n)
     weights = xp.exp(shift(xp, values, xp.gather(peak, ids)))
     total = xp.reduce("sum", weights, ids, n)

@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lab.ops.frame import op
-
-_OP_CODE = op(lambda: None).__code__  # functools.wraps copies `is_op`, but not this
+from sparse_lab.ops.frame import OP_CODE
 
 
 def is_op(fn: Any) -> bool:
     """Tell whether `fn` is an op or a recipe."""
-    return isinstance(fn, FunctionType) and fn.__code__ is _OP_CODE
+    return isinstance(fn, FunctionType) and fn.__code__ is OP_CODE
 
 
 def in_library(fn: Any) -> bool:

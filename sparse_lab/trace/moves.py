@@ -231,7 +231,7 @@ _RULES: dict[str, Callable[[Call], list[Step]]] = {
         _gather: "xp.gather sl.gather",
         _take: "np.take method.take",
         _gather_reduce: "xp.gather_reduce",
-        _normalise: "sl.segment_softmax sl.segment_log_softmax xp.fused_softmax",
+        _normalise: "sl.segment_softmax sl.segment_log_softmax",
         _positions: "xp.argsort np.argsort method.argsort xp.nonzero np.flatnonzero",
         _cumsum: "xp.cumsum np.cumsum method.cumsum",
         _repeat: "np.repeat method.repeat",

@@ -35,7 +35,7 @@ def test_every_launch_compiles_to_ptx(dtype, monkeypatch):
     launches = set()
 
     def record(kernel, blocks, *args):
-        types = (numba.typeof(x if isinstance(x, int) else x.get()) for x in args)
+        types = (numba.typeof(x.get() if isinstance(x, SimArray) else x) for x in args)
         launches.add((kernel, tuple(types)))
 
     xp = backends.get("cuda-sim")
@@ -49,12 +49,14 @@ def test_every_launch_compiles_to_ptx(dtype, monkeypatch):
     xp.gather_reduce("sum", table, ids, table[0], narrow_ids, 2)
     xp.gather_reduce("max" if ordered else "sum", table, narrow_ids, None, ids, 2)
 
+    if dtype in ("float32", "float64"):
+        sl.reduce_max(sl.to(sl.from_dense(np.ones((2, 2, 2), dtype)), "cuda-sim"), 1)
     atomic = {kernel for kernel, _ in launches if ordered}
     if dtype in ("float32", "float64"):
-        xp.spread("shift", table, table, ids, table)
-        xp.spread("share", table, table, narrow_ids, table)
+        xp.spread("shift", table, table[0], ids, table)
+        xp.spread("share", table, table[0], narrow_ids, table)
 
-    assert len(launches) >= 5
+    assert len(launches) >= 4
     for kernel, types in launches:
         ptx, _ = numba.cuda.compile_ptx(kernel, types, cc=(8, 0))
         assert ".entry" in ptx
@@ -96,4 +98,6 @@ def test_checking_ids_takes_one_read_back(monkeypatch):
         op(values, ids)
     sl.embedding_bag(values, ids, ids, combine="mean")
     sl.rowwise_segment_sum(values, ids, 2)
-    assert len(reads) == 6
+    sl.segment_mean(values, ids, 2)
+    sl.embedding_bag(values, ids, ids, 2)
+    assert len(reads) == 8

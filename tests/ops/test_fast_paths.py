@@ -1,5 +1,7 @@
 """The kernels and fused paths that large input takes give what the definitions give."""
 
+import copy
+import itertools
 import os
 import subprocess
 import sys
@@ -11,7 +13,7 @@ import pytest
 
 import sparse_lab as sl
 from sparse_lab import backends
-from sparse_lab.backends import cpu_pool
+from sparse_lab.ops import frame
 
 from ..cases import CASES
 from ..support import assert_same, call
@@ -19,18 +21,15 @@ from ..support import assert_same, call
 M = 150_000
 
 
-@pytest.fixture
-def three_threads(monkeypatch):
-    monkeypatch.setattr(cpu_pool, "CORES", 3)
-    monkeypatch.setattr(cpu_pool, "WORK_PER_THREAD", 2)
-
-
 def both_ways(monkeypatch, function, *args, backend="numpy", **kwargs):
+    """The definition on NumPy's loops, against the kernels, the shortcuts, and the two together."""
     results = []
-    for large in (np.inf, 1):
-        monkeypatch.setattr(backends.get(backend), "large", large)
-        results.append(call(backend, function, *args, **kwargs))
-    assert_same(results[1], results[0], exact_dtype=True)
+    for shortcuts, large in itertools.product([{}, frame._SHORTCUTS], [np.inf, 1]):
+        with monkeypatch.context() as patch:
+            patch.setattr(frame, "_SHORTCUTS", shortcuts)
+            patch.setattr(backends.get(backend), "large", large)
+            results.append(call(backend, function, *copy.deepcopy(args), **kwargs))
+        assert_same(results[-1], results[0], exact_dtype=True)
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if not name.startswith("random")])
@@ -67,7 +66,7 @@ def test_layouts_with_nan_and_infinities(layout, width, n, monkeypatch, three_th
 def test_fused_softmax(backend, monkeypatch):
     values = np.array([[np.inf, -np.inf], [3, -np.inf], [np.inf, 1], [np.nan, 1e30], [2, -1e30]])
     for x in (values, values[:, 0], values[:, :, None].astype(np.float32)):
-        both_ways(monkeypatch, sl.segment_softmax, x, [0, 0, 2, 3, 3], 5, backend=backend)
+        both_ways(monkeypatch, sl.segment_softmax, x, np.array([0, 0, 2, 3, 3]), 5, backend=backend)
 
 
 @pytest.mark.parametrize("spread", [1, 10**4, 2**50])
@@ -110,3 +109,21 @@ def test_sorting_floats(shape, monkeypatch, three_threads):
     choices = np.float32([np.nan, -np.nan, np.inf, -np.inf, 0, -0.0, 1e-44, -1e-44, 3e38, -2, 2])
     x = np.random.default_rng(0).choice(choices, shape)
     both_ways(monkeypatch, backends.get("numpy").argsort, x)
+
+
+def test_plain_arguments_take_the_shortcuts(monkeypatch, three_threads):
+    monkeypatch.setattr(backends.get("numpy"), "large", 1)
+    values, ids, x = (
+        np.ones(2),
+        np.array([1, 0]),
+        sl.SparseTensor([[1, 0], [0, 0]], [1.0, 2], (2, 2)),
+    )
+    arguments = {"segment": (values, ids, 2), "reduce": (x, 1), "embedding": (values, ids, ids, 2)}
+    arguments |= {"matmul": (x, values), "coalesce": (x,), "add": (x, x), "unique": (ids,)}
+    for op, shortcut in frame._SHORTCUTS.items():
+        assert shortcut(*arguments[op.__name__.split("_")[0]]) is not None
+
+
+def test_a_wrong_call_is_reported_in_the_name_of_the_op():
+    with pytest.raises(TypeError, match="segment_sum.* missing .*'ids'"):
+        sl.segment_sum(np.ones(2))
