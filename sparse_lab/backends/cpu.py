@@ -3,7 +3,6 @@
 import importlib
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,28 +12,23 @@ from .base import Array, Backend, Shape, require_in_range
 from .host import host_array
 
 
+class _Modules:
+    """The `cpu_*` modules, imported on first use: Numba takes longer to load than all the rest."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # such as a doctest's look for `__wrapped__`
+            raise AttributeError(name)
+        vars(self)[name] = module = importlib.import_module(f".cpu_{name}", __package__)
+        return module
+
+
+_large = _Modules()
+
+
 class Cpu(Backend):
     name = "numpy"
     lib = np
     array_type = np.ndarray
-
-    # These are imported on first use: Numba takes longer to load than all the rest.
-
-    @cached_property
-    def _index(self) -> Any:
-        return importlib.import_module(".cpu_index", __package__)
-
-    @cached_property
-    def _reduce(self) -> Any:
-        return importlib.import_module(".cpu_reduce", __package__)
-
-    @cached_property
-    def _sparse(self) -> Any:
-        return importlib.import_module(".cpu_sparse", __package__)
-
-    @cached_property
-    def _unique(self) -> Any:
-        return importlib.import_module(".cpu_unique", __package__)
 
     def asarray(self, x: Any) -> Array:
         return host_array(x)
@@ -50,7 +44,7 @@ class Cpu(Backend):
     def gather(self, values: Array, ids: Array) -> Array:
         short_rows = values.ndim < 3 and values.size <= 4 * len(values)
         if self.is_large(ids) and short_rows and values.size and values.dtype.char in "?ilqfd":
-            return self._index.take(values, ids)
+            return _large.index.take(values, ids)
         return values.take(ids, 0)
 
     def place(self, values: Array, ids: Array, size: int, fill: Any) -> Array:
@@ -71,7 +65,7 @@ class Cpu(Backend):
     ) -> Array:
         width = table.shape[1]
         if len(ids) * width >= self.large:
-            return self._reduce.reduce_rows(kind, table, rows, weights, ids, n, dtype)
+            return _large.reduce.reduce_rows(kind, table, rows, weights, ids, n, dtype)
         if check:
             require_in_range(_below(ids, n) and (rows is None or _below(rows, len(table))))
         identity = dtypes.start(kind, dtype)
@@ -85,15 +79,15 @@ class Cpu(Backend):
         return out.astype(dtype, copy=False)
 
     def count(self, ids: Array, n: int) -> Array:
-        return self._index.count(ids, n) if self.is_large(ids) else np.bincount(ids, minlength=n)
+        return _large.index.count(ids, n) if self.is_large(ids) else np.bincount(ids, minlength=n)
 
     def argsort(self, keys: Array) -> Array:
-        if keys.dtype == np.float32 and self.is_large(keys) and keys.shape[-1] < 2**31:
-            return self._index.argsort_floats(keys)
-        return self._index.argsort(keys) if self._many_ids(keys) else super().argsort(keys)
+        if keys.dtype.char in "fd" and self.is_large(keys) and keys.shape[-1] < 2**31:
+            return _large.sort.argsort_floats(keys)
+        return _large.sort.argsort(keys) if self._many_ids(keys) else super().argsort(keys)
 
     def nonzero(self, mask: Array) -> Array:
-        return self._index.nonzero(mask) if self.is_large(mask) else mask.nonzero()[0]
+        return _large.index.nonzero(mask) if self.is_large(mask) else mask.nonzero()[0]
 
     def label(self, x: Array) -> tuple[Array, int]:
         if not self._many_ids(x):
@@ -108,18 +102,18 @@ class Cpu(Backend):
         if sum(strides) == 1:
             return indices[:, strides.index(1)]
         if self.is_large(indices):
-            return self._index.ravel(indices, tuple(strides))
+            return _large.index.ravel(indices, tuple(strides))
         return indices @ np.array(strides, np.int64)
 
     def unravel(self, flat: Array, shape: Shape) -> Array:
         if shape and self.is_large(flat):
-            return self._index.unravel(flat, tuple(shape))
+            return _large.index.unravel(flat, tuple(shape))
         return super().unravel(flat, shape)
 
     def reduce_cells(self, kind: str, x: Any, strides: tuple[int, ...], n: int) -> Array:
         column = x.values[:, None]
         if self.is_large(column):
-            return self._reduce.reduce_rows(
+            return _large.reduce.reduce_rows(
                 kind, column, None, None, x.indices, n, column.dtype, strides
             )
         return self.reduce_rows(
@@ -127,7 +121,7 @@ class Cpu(Backend):
         )
 
     def softmax(self, rows: Array, ids: Array, n: int, check: bool) -> Array:
-        if not self._reduce.is_moderate(rows):
+        if not _large.reduce.is_moderate(rows):
             return super().softmax(rows, ids, n, check)
         weights = np.empty(rows.shape, rows.dtype)
         self.exp_into(rows, weights)  # a shift would only keep exp in range, which it is
@@ -137,22 +131,27 @@ class Cpu(Backend):
 
     def coalesce(self, x: Any, strides: tuple[int, ...]) -> tuple[Array, Array] | None:
         fits = math.prod(x.shape).bit_length() + len(x.values).bit_length() < 64
-        return self._sparse.coalesce(x, strides) if fits else None
+        return _large.sparse.coalesce(x, strides) if fits else None
 
     def add(self, a: Any, b: Any, strides: tuple[int, ...]) -> tuple[Array, Array] | None:
-        return self._sparse.add(a, b, strides) if math.prod(a.shape) < 2**63 else None
+        return _large.sparse.add(a, b, strides) if math.prod(a.shape) < 2**63 else None
 
     def unique(self, keys: Array) -> tuple[Array, Array]:
-        return self._unique.unique(keys)
+        return _large.unique.unique(keys)
 
     def spread(self, formula: str, values: Array, results: Array, ids: Array, out: Array) -> None:
-        self._reduce.spread(formula, values, results, ids, out)
+        _large.reduce.spread(formula, values, results, ids, out)
 
     def exp_into(self, x: Array, out: Array) -> None:
-        self._reduce.exp(x, out)
+        _large.reduce.exp(x, out)
 
     def bounds(self, ids: Array) -> tuple[int, int]:
-        return self._index.bounds(ids) if self.is_large(ids) else _few_bounds(ids)
+        return _large.index.bounds(ids) if self.is_large(ids) else _few_bounds(ids)
+
+    def inside(self, indices: Array, shape: Shape) -> Any:
+        if self.is_large(indices):
+            return _large.index.inside(indices, tuple(shape))
+        return super().inside(indices, shape)
 
     def _many_ids(self, x: Array) -> bool:
         return x.ndim == 1 and x.dtype in self.index_dtypes and self.is_large(x)

@@ -1,9 +1,7 @@
-"""Sorting, counting and moving large arrays of ids and coordinates on the CPU."""
+"""Counting, checking and moving large arrays of ids and coordinates on the CPU."""
 
-import bisect
 import functools
-from itertools import accumulate, pairwise
-from typing import Any
+from itertools import accumulate
 
 import numpy as np
 
@@ -11,25 +9,21 @@ from . import cpu_index_kernels as kernels
 from .base import require_in_range
 from .cpu_jit import as_input
 from .cpu_pool import (
-    CACHE_BYTES,
+    SCAN,
     each,
     in_parts,
     on_all_cores,
-    rows_apart,
     stretches,
     threads_for,
     threads_with_own_result,
 )
 
-_NAN_BITS = 0x7F800001  # just past infinity's
-_SCAN = 1 / 4  # what a vectorised pass costs, where a scatter costs 1
-
 
 def count(ids: np.ndarray, n: int) -> np.ndarray:
-    return functools.reduce(np.add, _counts(as_input(ids), n, 0)).astype(np.int64)
+    return functools.reduce(np.add, counts_by_thread(as_input(ids), n, 0)).astype(np.int64)
 
 
-def _counts(ids: np.ndarray, n: int, bits: int) -> list[np.ndarray]:
+def counts_by_thread(ids: np.ndarray, n: int, bits: int) -> list[np.ndarray]:
     """For each thread's stretch of `ids`, how many are in each block of 2**bits."""
     blocks = -(-n >> bits)
 
@@ -41,41 +35,13 @@ def _counts(ids: np.ndarray, n: int, bits: int) -> list[np.ndarray]:
     return in_parts(job, len(ids), threads_with_own_result(len(ids), blocks))
 
 
-def first_places(ids: np.ndarray, n: int, bits: int) -> tuple[Any, list[Any]]:
-    """The first half of a counting sort by blocks of 2**bits ids.
-
-    It returns the offsets of the blocks, and for each thread its first place in each block and
-    the start and stop of its stretch.
-    """
-    counts = np.stack(_counts(ids, n, bits), axis=1, dtype=np.int64)
-    firsts = (np.cumsum(counts) - counts.ravel()).reshape(counts.shape)  # by block, then thread
-    places = rows_apart(counts.shape[1], len(counts), np.dtype(np.int64))
-    places[:, : len(counts)] = firsts.T
-    parts = zip(places, stretches(len(ids), len(places)), strict=True)
-    return np.append(firsts[:, 0], len(ids)), [(own, *stretch) for own, stretch in parts]
-
-
 def bounds(ids: np.ndarray) -> tuple[int, int]:
-    parts = on_all_cores(kernels.bounds, as_input(ids), length=ids.size, cost=_SCAN)
+    parts = on_all_cores(kernels.bounds, as_input(ids), length=ids.size, cost=SCAN)
     return min(low for low, _ in parts), max(high for _, high in parts)
 
 
-def begins_sorted(ids: np.ndarray) -> bool:
-    return kernels.is_sorted(ids, 0, min(len(ids), 256))
-
-
-def is_sorted(ids: np.ndarray) -> bool:
-    return begins_sorted(ids) and all(
-        on_all_cores(kernels.is_sorted, ids, length=len(ids), cost=_SCAN)
-    )
-
-
-def whole_runs(keys: np.ndarray, parts: int, bits: int = 0) -> list[tuple[int, int]]:
-    """Stretches of sorted keys that keep together those which differ only in their low `bits`."""
-    if parts == 1:
-        return [(0, len(keys))]
-    starts = (keys[start] >> bits << bits for start, _ in stretches(len(keys), parts)[1:])
-    return list(pairwise([0, *(bisect.bisect_left(keys, key) for key in starts), len(keys)]))
+def inside(indices: np.ndarray, shape: tuple[int, ...]) -> bool:
+    return all(on_all_cores(kernels.inside, as_input(indices), shape, length=len(indices)))
 
 
 def ravel(indices: np.ndarray, strides: tuple[int, ...]) -> np.ndarray:
@@ -95,50 +61,6 @@ def take(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
     kernel = kernels.take(out.size // ids.size)
     on_all_cores(kernel, as_input(table), as_input(ids), out.reshape(-1), length=ids.size)
     return out
-
-
-def argsort(keys: np.ndarray) -> np.ndarray:
-    """The stable order of a vector of integers."""
-    low, high = bounds(keys)
-    span, bits = high - low + 1, len(keys).bit_length()
-    if span <= min(len(keys), CACHE_BYTES // 8):
-        ids, order = as_input(keys - low if low else keys), np.empty(len(keys), np.int64)
-        each(functools.partial(kernels.deal, ids, order), first_places(ids, span, 0)[1])
-        return order
-    if span.bit_length() + bits <= 63:
-        return _packed_order(np.subtract(keys, low, dtype=np.int64), bits)
-    order = argsort(keys & 0xFFFFFFFF)  # too wide to pack, so by the low half and then the high
-    return take(order, argsort(take(keys, order) >> 32))
-
-
-def argsort_floats(keys: np.ndarray) -> np.ndarray:
-    """The stable order of float32 along the last axis, with NaN last."""
-    sizes = np.abs(keys).view(np.int32)  # positive floats sort as their bits do
-    integers = np.where(keys < 0, -sizes, np.minimum(sizes, _NAN_BITS)).astype(np.int64)
-    return _packed_order(integers, keys.shape[-1].bit_length())
-
-
-def _packed_order(keys: np.ndarray, bits: int) -> np.ndarray:
-    """With its position in the low bits, no two keys tie, and NumPy's fastest sort will do."""
-    keys <<= bits
-    keys |= np.arange(keys.shape[-1])
-    sort(keys)
-    keys &= (1 << bits) - 1
-    return keys
-
-
-def sort(keys: np.ndarray) -> None:
-    """Sort along the last axis, in place."""
-
-    def halve(part: np.ndarray) -> list[np.ndarray]:
-        part.partition(len(part) // 2)
-        return [part[: len(part) // 2], part[len(part) // 2 :]]
-
-    threads = min(threads_for(keys.size), len(keys))
-    parts = [keys] if keys.ndim == 1 else np.array_split(keys, threads)
-    while 2 * len(parts) <= threads:  # NumPy's partition is vectorised only for a single cut
-        parts = sum(each(halve, zip(parts)), [])
-    each(np.ndarray.sort, zip(parts))
 
 
 def nonzero(mask: np.ndarray) -> np.ndarray:

@@ -19,14 +19,12 @@ def bounds(ids: Any, start: int, stop: int) -> tuple[int, int]:
 
 
 @compiled
-def is_sorted(ids: Any, start: int, stop: int) -> bool:
-    for block in range(max(start, 1), stop, 4096):  # vectorised within a block, and leaves early
-        falls = False
-        for i in range(uint64(block), uint64(min(block + 4096, stop))):
-            falls |= ids[i] < ids[i - uint64(1)]
-        if falls:
-            return False
-    return True
+def inside(indices: Any, shape: Any, start: int, stop: int) -> bool:
+    valid = True
+    for i in range(start, stop):
+        for axis, size in enumerate(shape):
+            valid &= uint64(indices[uint64(i * len(shape) + axis)]) < uint64(size)
+    return valid
 
 
 @compiled
@@ -69,15 +67,6 @@ def count(bits: int) -> Callable[..., bool]:
         return True
 
     return compiled(loop, bits)
-
-
-@compiled
-def deal(ids: Any, order: Any, next_place: Any, start: int, stop: int) -> None:
-    """The second half of a counting sort: each entry takes the next free place of its id."""
-    for i in range(start, stop):
-        id_ = uint64(ids[uint64(i)])
-        order[uint64(next_place[id_])] = i
-        next_place[id_] += 1
 
 
 @compiled

@@ -21,6 +21,8 @@ CACHE_BYTES = 1 << 20
 """About what one core keeps close. A result within this is cheap to update at random."""
 WORK_PER_THREAD = 1 << 17
 """Fewer elements than this are done before a second thread has woken up."""
+SCAN = 1 / 4
+"""The cost of an element in a vectorised pass, where that of a scattered one is 1."""
 
 
 @functools.cache

@@ -9,11 +9,12 @@ import numpy as np
 
 from . import cpu_kernels, dtypes
 from .base import require_in_range
-from .cpu_index import argsort, begins_sorted, first_places, is_sorted, ravel, take, whole_runs
+from .cpu_index import ravel, take
 from .cpu_jit import MOST_REGISTERS, as_input
 from .cpu_kernels import BLOCK_BITS
 from .cpu_pool import (
     CACHE_BYTES,
+    SCAN,
     each,
     in_parts,
     on_all_cores,
@@ -22,6 +23,7 @@ from .cpu_pool import (
     threads_for,
     threads_with_own_result,
 )
+from .cpu_sort import argsort, begins_sorted, first_places, is_sorted, whole_runs
 
 
 def reduce_rows(
@@ -76,7 +78,7 @@ def _apart(kind: str, kernel: Any, m: int, width: int, out: np.ndarray, identity
         return kernel(own, *part)
 
     require_in_range(all(each(reduce, zip(results[:, : len(out)], parts, strict=True))))
-    on_all_cores(cpu_kernels.merge(kind), results, out, length=len(out), cost=1 / 4)
+    on_all_cores(cpu_kernels.merge(kind), results, out, length=len(out), cost=SCAN)
 
 
 def _by_block(kind: str, entries: Any, out: np.ndarray, identity: np.ndarray) -> None:
@@ -134,4 +136,4 @@ def exp(x: np.ndarray, out: np.ndarray) -> None:
 
 
 def is_moderate(x: np.ndarray) -> bool:
-    return all(on_all_cores(cpu_kernels.is_moderate, as_input(x), length=x.size, cost=1 / 4))
+    return all(on_all_cores(cpu_kernels.is_moderate, as_input(x), length=x.size, cost=SCAN))

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
-from .cpu_index import is_sorted, ravel, sort, whole_runs
-from .cpu_jit import as_input, compiled, id_at, prefetch, read_ahead, write_coordinates
-from .cpu_pool import each, on_all_cores, stretches, threads_for
+from .cpu_index import ravel
+from .cpu_jit import as_input, compiled, prefetch, read_ahead, write_coordinates
+from .cpu_pool import each, stretches, threads_for
+from .cpu_sort import is_sorted, packed, sort, whole_runs
 
 
 def coalesce(x: Any, strides: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -19,8 +20,8 @@ def coalesce(x: Any, strides: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     A key holds an entry's cell in its high bits and its position in the low, so one plain sort
     puts the entries in order.
     """
-    keys, bits = np.empty(len(x.values), np.int64), len(x.values).bit_length()
-    on_all_cores(_pack, as_input(x.indices), strides, bits, keys, length=len(keys))
+    bits = len(x.values).bit_length()
+    keys = packed(x.indices, bits, strides=strides)
     if not (in_order := is_sorted(keys)):
         sort(keys)
     parts = whole_runs(keys, threads_for(len(keys)), bits)
@@ -64,13 +65,6 @@ def _result(sizes: Sequence[int], like: Any) -> tuple[np.ndarray, np.ndarray, li
     indices = np.empty((sum(sizes), like.ndim), np.int64)
     values, ends = np.empty(len(indices), like.values.dtype), accumulate(sizes, initial=0)
     return indices, values, [(indices[i:j].reshape(-1), values[i:j]) for i, j in pairwise(ends)]
-
-
-@compiled
-def _pack(indices: Any, strides: Any, bits: int, keys: Any, start: int, stop: int) -> None:
-    for i in range(start, stop):
-        read_ahead(indices, i * len(strides))
-        keys[uint64(i)] = id_at(indices, strides, i) << bits | i
 
 
 @compiled

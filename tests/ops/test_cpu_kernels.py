@@ -118,3 +118,11 @@ def test_softmax_with_and_without_a_shift(offset):
     weights = np.exp(values.astype(np.float64))
     expected = weights / np.bincount(ids, weights)[ids]
     np.testing.assert_allclose(sl.segment_softmax(values, ids, 3000), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("bad", [[-1, 0], [0, 400], [300, 0]])
+def test_a_bad_index_among_many(bad):
+    indices = np.full((70_000, 2), [299, 399])
+    indices[69_998] = bad
+    with pytest.raises(ValueError, match="of entry 69998 is outside"):
+        sl.SparseTensor(indices, np.ones(70_000), (300, 400))

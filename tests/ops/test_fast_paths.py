@@ -104,9 +104,11 @@ def test_merging_two_tensors(sizes, monkeypatch, three_threads):
     assert sl.add(a, b).indices.tolist() == np.argwhere(sl.to_dense(a) + sl.to_dense(b)).tolist()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("shape", [(600,), (20, 30), (1, 600)])
-def test_sorting_floats(shape, monkeypatch, three_threads):
+def test_sorting_floats(shape, dtype, monkeypatch, three_threads):
     choices = np.float32([np.nan, -np.nan, np.inf, -np.inf, 0, -0.0, 1e-44, -1e-44, 3e38, -2, 2])
+    choices = np.append(choices, [2 + 1e-15, -2 - 1e-15]).astype(dtype)
     x = np.random.default_rng(0).choice(choices, shape)
     both_ways(monkeypatch, backends.get("numpy").argsort, x)
 

@@ -1,0 +1,139 @@
+"""Sorting large arrays on the CPU, and finding that they need none."""
+
+import bisect
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numba import uint64
+
+from .cpu_index import bounds, counts_by_thread
+from .cpu_jit import as_input, compiled, id_at, read_ahead
+from .cpu_pool import CACHE_BYTES, SCAN, each, on_all_cores, rows_apart, stretches, threads_for
+
+
+def argsort(keys: np.ndarray) -> np.ndarray:
+    """The stable order of a vector of integers."""
+    low, high = bounds(keys)
+    span, bits = high - low + 1, len(keys).bit_length()
+    if span <= min(len(keys), CACHE_BYTES // 8):
+        ids, order = as_input(keys - low if low else keys), np.empty(len(keys), np.int64)
+        each(partial(_deal, ids, order), first_places(ids, span, 0)[1])
+        return order
+    if span.bit_length() + bits <= 63:
+        return _positions(packed(keys, bits, low), bits)
+    return _by_halves(keys.astype(np.int64, copy=False))
+
+
+def argsort_floats(keys: np.ndarray) -> np.ndarray:
+    """The stable order along the last axis, with NaN last."""
+    integer = np.dtype(f"i{keys.itemsize}")
+    sizes = np.abs(keys).view(integer)  # positive floats sort as their bits do
+    np.minimum(sizes, np.array(np.inf, keys.dtype).view(integer) + 1, out=sizes)  # NaNs are equal
+    sizes *= 1 - 2 * (keys < 0).view(np.int8)
+    return _by_halves(sizes) if keys.itemsize == 8 else _short_order(sizes.astype(np.int64))
+
+
+def _by_halves(keys: np.ndarray) -> np.ndarray:
+    """The stable order of keys too long to pack: by their low half, and then by their high."""
+    if keys.shape[-1] >= 2**31:
+        return np.argsort(keys, kind="stable")
+    order = _short_order(keys & 0xFFFFFFFF)
+    return np.take_along_axis(order, _short_order(np.take_along_axis(keys, order, -1) >> 32), -1)
+
+
+def _short_order(keys: np.ndarray) -> np.ndarray:
+    """The stable order of 32-bit keys in an int64 array, which it uses up."""
+    bits = keys.shape[-1].bit_length()
+    keys <<= bits
+    keys |= np.arange(keys.shape[-1])
+    return _positions(keys, bits)
+
+
+def packed(keys: np.ndarray, bits: int, low: int = 0, strides: Any = None) -> np.ndarray:
+    """`keys - low`, each with its position in the low `bits`. With `strides`, keys are coordinates.
+
+    No two of these tie, so NumPy's fastest sort, which is not stable, will do.
+    """
+    out = np.empty(len(keys), np.int64)
+    on_all_cores(_pack, as_input(keys), strides, low, bits, out, length=len(out))
+    return out
+
+
+def _positions(keys: np.ndarray, bits: int) -> np.ndarray:
+    sort(keys)
+    keys &= (1 << bits) - 1
+    return keys
+
+
+def sort(keys: np.ndarray) -> None:
+    """Sort along the last axis, in place."""
+
+    def halve(part: np.ndarray) -> list[np.ndarray]:
+        part.partition(len(part) // 2)
+        return [part[: len(part) // 2], part[len(part) // 2 :]]
+
+    threads = min(threads_for(keys.size), len(keys))
+    parts = [keys] if keys.ndim == 1 else np.array_split(keys, threads)
+    while 2 * len(parts) <= threads:  # NumPy's partition is vectorised only for a single cut
+        parts = sum(each(halve, zip(parts)), [])
+    each(np.ndarray.sort, zip(parts))
+
+
+def first_places(ids: np.ndarray, n: int, bits: int) -> tuple[Any, list[Any]]:
+    """The first half of a counting sort by blocks of 2**bits ids.
+
+    It returns the offsets of the blocks, and for each thread its first place in each block and
+    the start and stop of its stretch.
+    """
+    counts = np.stack(counts_by_thread(ids, n, bits), axis=1, dtype=np.int64)
+    firsts = (np.cumsum(counts) - counts.ravel()).reshape(counts.shape)  # by block, then thread
+    places = rows_apart(counts.shape[1], len(counts), np.dtype(np.int64))
+    places[:, : len(counts)] = firsts.T
+    parts = zip(places, stretches(len(ids), len(places)), strict=True)
+    return np.append(firsts[:, 0], len(ids)), [(own, *stretch) for own, stretch in parts]
+
+
+def begins_sorted(ids: np.ndarray) -> bool:
+    return _is_sorted(ids, 0, min(len(ids), 256))
+
+
+def is_sorted(ids: np.ndarray) -> bool:
+    return begins_sorted(ids) and all(on_all_cores(_is_sorted, ids, length=len(ids), cost=SCAN))
+
+
+def whole_runs(keys: np.ndarray, parts: int, bits: int = 0) -> list[tuple[int, int]]:
+    """Stretches of sorted keys that keep together those which differ only in their low `bits`."""
+    if parts == 1:
+        return [(0, len(keys))]
+    starts = (keys[start] >> bits << bits for start, _ in stretches(len(keys), parts)[1:])
+    return list(pairwise([0, *(bisect.bisect_left(keys, key) for key in starts), len(keys)]))
+
+
+@compiled
+def _pack(keys: Any, strides: Any, low: int, bits: int, out: Any, start: int, stop: int) -> None:
+    rank = 1 if strides is None else len(strides)
+    for i in range(start, stop):
+        read_ahead(keys, i * rank)
+        out[uint64(i)] = (id_at(keys, strides, i) - low) << bits | i
+
+
+@compiled
+def _deal(ids: Any, order: Any, next_place: Any, start: int, stop: int) -> None:
+    """The second half of a counting sort: each entry takes the next free place of its id."""
+    for i in range(start, stop):
+        id_ = uint64(ids[uint64(i)])
+        order[uint64(next_place[id_])] = i
+        next_place[id_] += 1
+
+
+@compiled
+def _is_sorted(ids: Any, start: int, stop: int) -> bool:
+    for block in range(max(start, 1), stop, 4096):  # vectorised within a block, and leaves early
+        falls = False
+        for i in range(uint64(block), uint64(min(block + 4096, stop))):
+            falls |= ids[i] < ids[i - uint64(1)]
+        if falls:
+            return False
+    return True
