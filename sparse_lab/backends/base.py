@@ -229,8 +229,10 @@ class Backend:
         """The indices and values of a large float tensor, coalesced."""
         return None
 
-    def add(self, a: Any, b: Any, strides: tuple[int, ...]) -> tuple[Array, Array] | None:
-        """The indices and values of the sum of two large, coalesced float tensors."""
+    def cellwise(
+        self, kind: str, a: Any, b: Any, strides: tuple[int, ...]
+    ) -> tuple[Array, Array] | None:
+        """The indices and values of the "sum", "max" or "min" of large, coalesced float tensors."""
         return None
 
     def unique(self, keys: Array) -> tuple[Array, Array] | None:

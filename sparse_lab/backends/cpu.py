@@ -133,8 +133,11 @@ class Cpu(Backend):
         fits = math.prod(x.shape).bit_length() + len(x.values).bit_length() < 64
         return _large.sparse.coalesce(x, strides) if fits else None
 
-    def add(self, a: Any, b: Any, strides: tuple[int, ...]) -> tuple[Array, Array] | None:
-        return _large.sparse.add(a, b, strides) if math.prod(a.shape) < 2**63 else None
+    def cellwise(
+        self, kind: str, a: Any, b: Any, strides: tuple[int, ...]
+    ) -> tuple[Array, Array] | None:
+        fits = math.prod(a.shape) < 2**63 and len(a.values) and len(b.values)
+        return _large.sparse.cellwise(kind, a, b, strides) if fits else None
 
     def unique(self, keys: Array) -> tuple[Array, Array]:
         return _large.unique.unique(keys)

@@ -6,7 +6,6 @@ from itertools import accumulate
 import numpy as np
 
 from . import cpu_index_kernels as kernels
-from .base import require_in_range
 from .cpu_jit import as_input
 from .cpu_pool import (
     SCAN,
@@ -20,19 +19,16 @@ from .cpu_pool import (
 
 
 def count(ids: np.ndarray, n: int) -> np.ndarray:
-    return functools.reduce(np.add, counts_by_thread(as_input(ids), n, 0)).astype(np.int64)
+    return functools.reduce(np.add, counts_by_thread(as_input(ids), n)).astype(np.int64)
 
 
-def counts_by_thread(ids: np.ndarray, n: int, bits: int) -> list[np.ndarray]:
-    """For each thread's stretch of `ids`, how many are in each block of 2**bits."""
-    blocks = -(-n >> bits)
-
+def counts_by_thread(ids: np.ndarray, n: int) -> list[np.ndarray]:
     def job(start: int, stop: int) -> np.ndarray:
-        out = np.zeros(blocks, np.uint32 if len(ids) < 2**32 else np.int64)
-        require_in_range(kernels.count(bits)(ids, n, out, start, stop))
+        out = np.zeros(n, np.uint32 if len(ids) < 2**32 else np.int64)
+        kernels.count(ids, out, start, stop)
         return out
 
-    return in_parts(job, len(ids), threads_with_own_result(len(ids), blocks))
+    return in_parts(job, len(ids), threads_with_own_result(len(ids), n))
 
 
 def bounds(ids: np.ndarray) -> tuple[int, int]:

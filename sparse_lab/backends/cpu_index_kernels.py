@@ -7,7 +7,8 @@ from typing import Any
 from numba import uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from .cpu_jit import compiled, id_at, pack_64_flags, prefetch, read_ahead, write_coordinates
+from .cpu_entries import id_at, write_coordinates
+from .cpu_jit import compiled, pack_64_flags, prefetch, read_ahead
 
 
 @compiled
@@ -54,19 +55,11 @@ def take(width: int) -> Callable[..., None]:
     return compiled(loop, width)
 
 
-@functools.cache
-def count(bits: int) -> Callable[..., bool]:
-    """Count the ids in each block of 2**bits. It returns False at one that is not below `n`."""
-
-    def loop(ids: Any, n: int, out: Any, start: int, stop: int) -> bool:
-        for i in range(uint64(start), uint64(stop)):
-            read_ahead(ids, i)
-            if uint64(ids[i]) >= uint64(n):
-                return False
-            out[uint64(ids[i] >> bits)] += 1
-        return True
-
-    return compiled(loop, bits)
+@compiled
+def count(ids: Any, out: Any, start: int, stop: int) -> None:
+    for i in range(uint64(start), uint64(stop)):
+        read_ahead(ids, i)
+        out[uint64(ids[i])] += 1
 
 
 @compiled

@@ -12,12 +12,13 @@ from numba import uint64
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
-from . import combine
+from . import combine, cpu_entries
 from .cpu_pool import CACHE_LINE
 
 MOST_REGISTERS = 64
 # Numba's cache watches only the file that a loop is in, and loops take code from these too.
-_SHARED_CODE = zlib.crc32(b"".join(map(Path.read_bytes, map(Path, [__file__, combine.__file__]))))
+_SHARED_FILES = __file__, combine.__file__, cpu_entries.__file__
+_SHARED_CODE = zlib.crc32(b"".join(Path(file).read_bytes() for file in _SHARED_FILES))
 _intrinsic: Callable[..., Any] = intrinsic  # callers pass no `typing_context`
 
 
@@ -40,27 +41,6 @@ def as_input(x: np.ndarray | None) -> Any:
     flat = (x.astype(np.float32) if x.dtype == np.float16 else x).reshape(-1)
     flat.setflags(write=False)
     return flat
-
-
-@register_jitable
-def id_at(ids: Any, strides: Any, i: Any) -> Any:
-    """Id `i`. With `strides`, a tuple, it is worked out from a row of coordinates."""
-    if strides is None:
-        return ids[uint64(i)]
-    flat = 0
-    for axis, stride in enumerate(strides):
-        flat += ids[uint64(i * len(strides) + axis)] * stride
-    return flat
-
-
-@register_jitable
-def write_coordinates(flat: Any, shape: Any, indices: Any, i: Any) -> None:
-    """Make row `i` of `indices` the coordinates of the row-major position `flat`."""
-    rest, row = uint64(flat), i * len(shape)
-    for axis in range(len(shape) - 1, 0, -1):
-        size = uint64(shape[axis])
-        indices[uint64(row + axis)], rest = rest % size, rest // size
-    indices[uint64(row)] = rest
 
 
 @register_jitable

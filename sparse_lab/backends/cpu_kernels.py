@@ -12,41 +12,24 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from numba import uint16, uint64
+from numba import uint64
 from numba.extending import register_jitable
 
 from .combine import COMBINE, SPREAD
-from .cpu_jit import compiled, id_at, prefetch, prefetch_row, read_ahead, registers
+from .cpu_entries import id_at, lacks_row, row_at, value_at
+from .cpu_jit import compiled, prefetch, prefetch_row, read_ahead, registers
 
-AHEAD = 80
+AHEAD = 64
 """How many entries early a row is asked for, so that it has arrived when its turn comes."""
-BLOCK_BITS = 16
-"""The totals of a block of 2**16 neighbouring ids fit the cache."""
-
-
-@register_jitable
-def _row(rows: Any, i: Any) -> Any:
-    return uint64(i if rows is None else rows[uint64(i)])
-
-
-@register_jitable
-def _no_row(rows: Any, i: Any, height: Any) -> bool:
-    return False if rows is None else uint64(rows[uint64(i)]) >= uint64(height)
-
-
-@register_jitable
-def _value(table: Any, at: Any, weights: Any, i: Any, like: Any) -> Any:
-    number = like.dtype.type
-    return number(table[at]) if weights is None else number(table[at]) * number(weights[uint64(i)])
 
 
 @register_jitable
 def _join(combine: Any, entries: Any, strides: Any, out: Any, i: int) -> bool:
     table, rows, weights, ids = entries
     cell = uint64(id_at(ids, strides, i))
-    if cell >= uint64(len(out)) or _no_row(rows, i, len(table)):
+    if cell >= uint64(len(out)) or lacks_row(rows, i, len(table)):
         return False
-    out[cell] = combine(out[cell], _value(table, _row(rows, i), weights, i, out))
+    out[cell] = combine(out[cell], value_at(table, row_at(rows, i), weights, i, out))
     return True
 
 
@@ -70,16 +53,18 @@ def scatter(kind: str, streams: int, rank: int) -> Callable[..., bool]:
     combine = COMBINE[kind]
 
     def loop(entries: Any, strides: Any, out: Any, start: int, stop: int) -> bool:
+        table, _, _, ids = entries
         length = (stop - start) // (8 * streams) * 8
         for block in range(start, start + length, 8):
             for stream in range(streams):
                 soon = block + stream * length + 1024 // (streams * rank)
-                prefetch(entries[0], soon)
+                prefetch(table, soon)
                 for part in range(rank):
-                    prefetch(entries[3], soon * rank + 8 * part)
-            for i in range(8):
+                    prefetch(ids, soon * rank + 8 * part)
+            for j in range(8):
                 for stream in range(streams):
-                    if not _join(combine, entries, strides, out, block + stream * length + i):
+                    i = block + stream * length + j
+                    if not _join(combine, entries, strides, out, i):
                         return False
         valid = True
         for i in range(start + streams * length, stop):
@@ -99,15 +84,17 @@ def scatter_runs(kind: str) -> Callable[..., bool]:
         valid, end = True, stop - (stop - start) % 8
 
         def pair(i: int) -> Any:
-            left = _value(table, _row(rows, i), weights, i, out)
-            return combine(left, _value(table, _row(rows, i + 1), weights, i + 1, out))
+            left = value_at(table, row_at(rows, i), weights, i, out)
+            return combine(left, value_at(table, row_at(rows, i + 1), weights, i + 1, out))
 
         for i in range(start, end, 8):
             segment = id_at(ids, strides, i)
             cell = uint64(segment)
             mixed = cell >= uint64(len(out))
             for j in range(8):
-                mixed |= (id_at(ids, strides, i + j) != segment) | _no_row(rows, i + j, len(table))
+                mixed |= (id_at(ids, strides, i + j) != segment) | lacks_row(
+                    rows, i + j, len(table)
+                )
             if mixed:
                 for j in range(8):
                     valid &= _join(combine, entries, strides, out, i + j)
@@ -131,13 +118,13 @@ def scatter_rows(kind: str) -> Callable[..., bool]:
         width, height, n = uint64(width), len(table) // width, uint64(len(out) // width)
         for i in range(start, stop):
             soon = min(i + AHEAD // 4, stop - 1)
-            prefetch_row(table, _row(rows, soon) * width, width)
+            prefetch_row(table, row_at(rows, soon) * width, width)
             prefetch_row(out, uint64(ids[uint64(soon)]) * width, width)
-            if uint64(ids[uint64(i)]) >= n or _no_row(rows, i, height):
+            if uint64(ids[uint64(i)]) >= n or lacks_row(rows, i, height):
                 return False
-            source, target = _row(rows, i) * width, uint64(ids[uint64(i)]) * width
+            source, target = row_at(rows, i) * width, uint64(ids[uint64(i)]) * width
             for column in range(width):
-                value = _value(table, source + column, weights, i, out)
+                value = value_at(table, source + column, weights, i, out)
                 out[target + column] = combine(out[target + column], value)
         return True
 
@@ -165,13 +152,13 @@ def sorted_rows(kind: str, tile: int, whole: bool) -> Callable[..., bool]:
                 for column in range(tile):
                     partial[column] = fill
                 while end < stop and ids[uint64(end)] == segment:
-                    soon = _row(rows, min(end + AHEAD, stop - 1)) * uint64(width) + offset
+                    soon = row_at(rows, min(end + AHEAD, stop - 1)) * uint64(width) + offset
                     prefetch_row(table, soon, tile + 1)  # a row seldom starts a cache line
-                    if _no_row(rows, end, height):
+                    if lacks_row(rows, end, height):
                         return False
-                    at = _row(rows, end) * uint64(width) + offset
+                    at = row_at(rows, end) * uint64(width) + offset
                     for column in range(tile):
-                        value = _value(table, at + uint64(column), weights, end, identity)
+                        value = value_at(table, at + uint64(column), weights, end, identity)
                         partial[column] = combine(partial[column], value)
                     end += 1
                 following = ids[uint64(end)] if end < len(ids) else n
@@ -199,52 +186,6 @@ def merge(kind: str) -> Callable[..., None]:
                     own[0, i] = combine(own[0, i], own[thread, i])
             for i in cells:
                 out[i] = own[0, i]
-
-    return compiled(loop, kind)
-
-
-@compiled
-def deal(entries: Any, like: Any, dealt: Any, places: Any, start: int, stop: int) -> bool:
-    """Each entry takes the next free place of its block of ids, as a record in `dealt`."""
-    table, rows, weights, ids = entries
-    for i in range(uint64(start), uint64(stop)):
-        if _no_row(rows, i, len(table)):
-            return False
-        block = uint64(ids[i] >> BLOCK_BITS)
-        place = uint64(places[block])
-        places[block] += 1
-        prefetch(dealt, place + uint64(32))
-        dealt[place].low_bits = ids[i]
-        dealt[place].value = _value(table, _row(rows, i), weights, i, like)
-    return True
-
-
-@functools.cache
-def scatter_blocks(kind: str) -> Callable[..., bool]:
-    """For entries in the order of their blocks, here those from `start` to `stop`.
-
-    A block builds up in `own`, which stays in the cache. Only an id's low bits are read.
-    """
-    combine = COMBINE[kind]
-
-    def loop(
-        entries: Any, offsets: Any, identity: Any, out: Any, own: Any, start: int, stop: int
-    ) -> bool:
-        table, rows, weights, ids = entries
-        fill = identity[0]
-        for block in range(start, stop):
-            for cell in range(len(own)):
-                own[cell] = fill
-            for i in range(uint64(offsets[block]), uint64(offsets[block + 1])):
-                if _no_row(rows, i, len(table)):
-                    return False
-                read_ahead(table, i)
-                low = uint16(ids[i])
-                own[low] = combine(own[low], _value(table, _row(rows, i), weights, i, own))
-            first = block << BLOCK_BITS
-            for cell in range(min(len(own), len(out) - first)):
-                out[uint64(first + cell)] = own[cell]
-        return True
 
     return compiled(loop, kind)
 

@@ -1,6 +1,5 @@
 """Large reductions on the CPU: which kernel runs, and how the cores share the work."""
 
-import bisect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,21 +8,20 @@ import numpy as np
 
 from . import cpu_kernels, dtypes
 from .base import require_in_range
+from .cpu_blocks import reduce_by_block
 from .cpu_index import ravel, take
 from .cpu_jit import MOST_REGISTERS, as_input
-from .cpu_kernels import BLOCK_BITS
 from .cpu_pool import (
     CACHE_BYTES,
     SCAN,
     each,
-    in_parts,
     on_all_cores,
     rows_apart,
     stretches,
     threads_for,
     threads_with_own_result,
 )
-from .cpu_sort import argsort, begins_sorted, first_places, is_sorted, whole_runs
+from .cpu_sort import argsort, begins_sorted, whole_runs
 
 
 def reduce_rows(
@@ -44,7 +42,7 @@ def reduce_rows(
         ids, strides = ravel(ids, strides), None
     m, entries = len(ids), tuple(map(as_input, (table, rows, weights, ids)))
     if width == 1 and caches > 4:
-        _by_block(kind, entries, out, identity)
+        reduce_by_block(kind, entries, out, identity)
     elif width == 1:
         kernel = partial(_narrow(kind, entries[3], strides), entries, strides)
         _apart(kind, kernel, m, width, out, identity)
@@ -79,27 +77,6 @@ def _apart(kind: str, kernel: Any, m: int, width: int, out: np.ndarray, identity
 
     require_in_range(all(each(reduce, zip(results[:, : len(out)], parts, strict=True))))
     on_all_cores(cpu_kernels.merge(kind), results, out, length=len(out), cost=SCAN)
-
-
-def _by_block(kind: str, entries: Any, out: np.ndarray, identity: np.ndarray) -> None:
-    """For more segments than the cache holds: one block of neighbouring ids at a time."""
-    table, _, weights, ids = entries
-    if is_sorted(ids):
-        require_in_range(ids[0] >= 0 and ids[-1] < len(out))
-        firsts = range(0, len(out), 1 << BLOCK_BITS)
-        offsets = np.array([*(bisect.bisect_left(ids, i, key=int) for i in firsts), len(ids)])
-    else:
-        offsets, parts = first_places(ids, len(out), BLOCK_BITS)
-        like = table if weights is None else identity
-        dealt = np.empty(len(ids), [("low_bits", np.uint16), ("value", like.dtype)])
-        require_in_range(all(each(partial(cpu_kernels.deal, entries, like, dealt), parts)))
-        entries = dealt["value"], None, None, dealt["low_bits"]
-
-    def reduce(start: int, stop: int) -> bool:
-        own = np.empty(1 << BLOCK_BITS, identity.dtype)
-        return cpu_kernels.scatter_blocks(kind)(entries, offsets, identity, out, own, start, stop)
-
-    require_in_range(all(in_parts(reduce, len(offsets) - 1, threads_for(len(out)))))
 
 
 def _sorted(table: np.ndarray, rows: Any, weights: Any, ids: np.ndarray) -> tuple[Any, ...]:

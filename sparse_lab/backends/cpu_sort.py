@@ -1,15 +1,15 @@
 """Sorting large arrays on the CPU, and finding that they need none."""
 
 import bisect
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numba import uint64
 
+from .cpu_entries import id_at
 from .cpu_index import bounds, counts_by_thread
-from .cpu_jit import as_input, compiled, id_at, read_ahead
+from .cpu_jit import as_input, compiled, read_ahead
 from .cpu_pool import CACHE_BYTES, SCAN, each, on_all_cores, rows_apart, stretches, threads_for
 
 
@@ -18,9 +18,7 @@ def argsort(keys: np.ndarray) -> np.ndarray:
     low, high = bounds(keys)
     span, bits = high - low + 1, len(keys).bit_length()
     if span <= min(len(keys), CACHE_BYTES // 8):
-        ids, order = as_input(keys - low if low else keys), np.empty(len(keys), np.int64)
-        each(partial(_deal, ids, order), first_places(ids, span, 0)[1])
-        return order
+        return _counting_sort(as_input(keys - low if low else keys), span)
     if span.bit_length() + bits <= 63:
         return _positions(packed(keys, bits, low), bits)
     return _by_halves(keys.astype(np.int64, copy=False))
@@ -81,18 +79,14 @@ def sort(keys: np.ndarray) -> None:
     each(np.ndarray.sort, zip(parts))
 
 
-def first_places(ids: np.ndarray, n: int, bits: int) -> tuple[Any, list[Any]]:
-    """The first half of a counting sort by blocks of 2**bits ids.
-
-    It returns the offsets of the blocks, and for each thread its first place in each block and
-    the start and stop of its stretch.
-    """
-    counts = np.stack(counts_by_thread(ids, n, bits), axis=1, dtype=np.int64)
-    firsts = (np.cumsum(counts) - counts.ravel()).reshape(counts.shape)  # by block, then thread
-    places = rows_apart(counts.shape[1], len(counts), np.dtype(np.int64))
-    places[:, : len(counts)] = firsts.T
+def _counting_sort(ids: np.ndarray, n: int) -> np.ndarray:
+    counts = np.stack(counts_by_thread(ids, n), axis=1, dtype=np.int64)
+    firsts = (np.cumsum(counts) - counts.ravel()).reshape(counts.shape)  # by id, then by thread
+    places, order = rows_apart(counts.shape[1], n, firsts.dtype), np.empty(len(ids), np.int64)
+    places[:, :n] = firsts.T
     parts = zip(places, stretches(len(ids), len(places)), strict=True)
-    return np.append(firsts[:, 0], len(ids)), [(own, *stretch) for own, stretch in parts]
+    each(_deal, [(ids, order, own, *part) for own, part in parts])
+    return order
 
 
 def begins_sorted(ids: np.ndarray) -> bool:

@@ -1,15 +1,17 @@
-"""Large `coalesce` and `add` on the CPU. Each counts the cells of its result, then writes them."""
+"""Coalescing and merging large tensors on the CPU. Both count their cells, then write them."""
 
 import bisect
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from numba import uint64
 
-from .cpu_index import ravel
-from .cpu_jit import as_input, compiled, prefetch, read_ahead, write_coordinates
+from .combine import COMBINE
+from .cpu_entries import id_at, write_coordinates
+from .cpu_jit import as_input, compiled, prefetch, read_ahead
 from .cpu_pool import each, stretches, threads_for
 from .cpu_sort import is_sorted, packed, sort, whole_runs
 
@@ -37,27 +39,26 @@ def coalesce(x: Any, strides: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     return indices, values
 
 
-def add(a: Any, b: Any, strides: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The indices and values of the sum of two coalesced tensors, by merging and with no sort."""
+def cellwise(kind: str, a: Any, b: Any, strides: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The "sum", "max" or "min" of two coalesced tensors with entries, by merging with no sort."""
     a, b = (a, b) if len(a.values) >= len(b.values) else (b, a)
-    own = stretches(len(a.values), threads_for(len(a.values)))
-    cuts = [bisect.bisect_left(b.indices, tuple(a.indices[i]), key=tuple) for i, _ in own[1:]]
-    parts = [
-        (slice(*i), slice(*j))
-        for i, j in zip(own, pairwise([0, *cuts, len(b.values)]), strict=True)
-    ]
-    keys = [ravel(x.indices, strides) for x in (a, b)]
-    places = [np.empty(len(k), np.int64) for k in keys]
-    sizes = each(_merge, [(keys[0][i], keys[1][j], places[0][i], places[1][j]) for i, j in parts])
-    indices, values, pieces = _result(sizes, a)
+    of_a = stretches(len(a.values), threads_for(len(a.values)))
+    cuts = [bisect.bisect_left(b.indices, tuple(a.indices[i]), key=tuple) for i, _ in of_a[1:]]
+    parts = list(zip(of_a, pairwise([0, *cuts, len(b.values)]), strict=True))
+    cells = as_input(a.indices), as_input(b.indices)
+    values = as_input(a.values), as_input(b.values)
 
-    def write(part: tuple[slice, slice], piece: Any) -> None:
-        piece[1][:] = 0
-        for x, own, i in zip((a, b), places, part, strict=True):
-            _add_at(a.shape, as_input(x.indices[i]), as_input(x.values[i]), own[i], *piece)
+    def walk(i: tuple[int, int], j: tuple[int, int]) -> np.ndarray:
+        steps = np.empty(i[1] - i[0] + j[1] - j[0], np.uint8)
+        return steps[: _walk(*cells, strides, *i, *j, steps)]
 
-    each(write, zip(parts, pieces, strict=True))
-    return indices, values
+    def write(part: Any, steps: np.ndarray, piece: Any) -> None:
+        _follow(kind, a.ndim)(*cells, *values, part[0][0], part[1][0], steps, *piece)
+
+    walks = each(walk, parts)
+    indices, result, pieces = _result([len(steps) for steps in walks], a)
+    each(write, zip(parts, walks, pieces, strict=True))
+    return indices, result
 
 
 def _result(sizes: Sequence[int], like: Any) -> tuple[np.ndarray, np.ndarray, list[Any]]:
@@ -88,31 +89,60 @@ def _add_repeats(keys: Any, bits: int, shape: Any, given: Any, indices: Any, val
 
 
 @compiled
-def _merge(a: Any, b: Any, a_places: Any, b_places: Any) -> int:
-    """Walk two rising vectors of keys in step, and give each key its place in their union.
+def _walk(
+    a: Any, b: Any, strides: Any, i: int, i_stop: int, j: int, j_stop: int, steps: Any
+) -> int:
+    """Walk in order through the cells `a` and `b`, and return how many there are in all.
 
-    It returns the size of the union.
+    A step is 1 for a cell that only `a` has, 2 for one of `b`, and 3 for one of both.
     """
-    i = j = uint64(0)
     place = 0
-    while i < len(a) and j < len(b):
-        a_places[i] = b_places[j] = place  # the larger key is given a later place next time round
-        i, j, place = i + uint64(a[i] <= b[j]), j + uint64(b[j] <= a[i]), place + 1
-    for rest, begin in ((a_places, i), (b_places, j)):
-        for k in range(begin, len(rest)):
-            rest[k], place = place, place + 1
-    return place
+    x = y = 0
+    if i < i_stop and j < j_stop:
+        x, y = id_at(a, strides, i), id_at(b, strides, j)
+    while i < i_stop and j < j_stop:
+        read_ahead(a, i * len(strides))
+        read_ahead(b, j * len(strides))
+        # Reading the next two before they are needed halves the wait between steps.
+        next_x, next_y = (
+            id_at(a, strides, min(i + 1, i_stop - 1)),
+            id_at(b, strides, min(j + 1, j_stop - 1)),
+        )
+        in_a, in_b = x <= y, y <= x
+        steps[uint64(place)] = in_a + 2 * in_b
+        x, y = next_x if in_a else x, next_y if in_b else y
+        i, j, place = i + in_a, j + in_b, place + 1
+    end = place + i_stop - i + j_stop - j
+    for rest in range(place, end):
+        steps[rest] = 1 if i < i_stop else 2
+    return end
 
 
-@compiled
-def _add_at(shape: Any, cells: Any, given: Any, places: Any, indices: Any, values: Any) -> None:
-    """Write a tensor's entries at their places in a sum."""
-    rank = len(shape)
-    for i in range(len(places)):
-        place = places[uint64(i)]
-        read_ahead(cells, i * rank)
-        read_ahead(places, i)
-        read_ahead(indices, place * rank)
-        values[uint64(place)] += given[uint64(i)]
-        for axis in range(rank):
-            indices[uint64(place * rank + axis)] = cells[uint64(i * rank + axis)]
+@functools.cache
+def _follow(kind: str, rank: int) -> Callable[..., None]:
+    """Write the entries that a walk has met. `x` and `y` are the values of `a` and `b`."""
+    combine = COMBINE[kind]
+
+    def loop(
+        a: Any, b: Any, x: Any, y: Any, i: int, j: int, steps: Any, indices: Any, values: Any
+    ) -> None:
+        zero = x.dtype.type(0)
+        for place, step in enumerate(steps):
+            # Reading both sides and then choosing is faster than a branch that nobody can predict.
+            in_a, in_b, p, q = (
+                int(step & 1),
+                int(step >> 1),
+                min(i, len(x) - 1),
+                min(j, len(y) - 1),
+            )
+            read_ahead(a, i * rank)
+            read_ahead(b, j * rank)
+            read_ahead(indices, place * rank)
+            left, right = x[uint64(p)], y[uint64(q)]
+            values[place] = combine(left if in_a else zero, right if in_b else zero)
+            for axis in range(rank):
+                own, other = a[uint64(p * rank + axis)], b[uint64(q * rank + axis)]
+                indices[uint64(place * rank + axis)] = other + (own - other) * in_a
+            i, j = i + in_a, j + in_b
+
+    return compiled(loop, kind, rank)

@@ -110,16 +110,18 @@ def _coalesce(x: Any) -> Any:
     return x
 
 
-@shortcut_of(cellwise.add)
-def _add(a: Any, b: Any) -> Any:
+@shortcut_of(cellwise.add, "sum")
+@shortcut_of(cellwise.maximum, "max")
+@shortcut_of(cellwise.minimum, "min")
+def _cellwise(kind: str, /, a: Any, b: Any) -> Any:
     if not (_is_floats(a) and _is_floats(b) and a.shape):
         return None
     xp = backend_of(a.values)
     alike = (a.shape, a.dtype, a.backend) == (b.shape, b.dtype, b.backend)
     if not alike or not (xp.is_large(a.values) or xp.is_large(b.values)):
         return None
-    parts = xp.add(
-        coordinates.coalesce(a), coordinates.coalesce(b), tuple(coordinates.strides(a.shape))
+    parts = xp.cellwise(
+        kind, coordinates.coalesce(a), coordinates.coalesce(b), tuple(coordinates.strides(a.shape))
     )
     return parts and trusted(*parts, a.shape, coalesced=True)
 

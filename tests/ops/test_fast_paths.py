@@ -100,7 +100,10 @@ def test_a_forked_child_has_threads_of_its_own():
 def test_merging_two_tensors(sizes, monkeypatch, three_threads):
     rng = np.random.default_rng(0)
     a, b = (sl.SparseTensor(rng.integers(0, 9, (n, 3)), rng.random(n), (9, 9, 9)) for n in sizes)
-    both_ways(monkeypatch, sl.add, a, b)
+    odd = [x.with_values(rng.choice([np.nan, np.inf, -np.inf, -1, 2], x.nnz)) for x in (a, b)]
+    for op in (sl.add, sl.maximum, sl.minimum):
+        both_ways(monkeypatch, op, a, b)
+        both_ways(monkeypatch, op, *odd)
     assert sl.add(a, b).indices.tolist() == np.argwhere(sl.to_dense(a) + sl.to_dense(b)).tolist()
 
 
@@ -121,7 +124,8 @@ def test_plain_arguments_take_the_shortcuts(monkeypatch, three_threads):
         sl.SparseTensor([[1, 0], [0, 0]], [1.0, 2], (2, 2)),
     )
     arguments = {"segment": (values, ids, 2), "reduce": (x, 1), "embedding": (values, ids, ids, 2)}
-    arguments |= {"matmul": (x, values), "coalesce": (x,), "add": (x, x), "unique": (ids,)}
+    arguments |= {"matmul": (x, values), "coalesce": (x,), "unique": (ids,)}
+    arguments |= dict.fromkeys(["add", "maximum", "minimum"], (x, x))
     for op, shortcut in frame._SHORTCUTS.items():
         assert shortcut(*arguments[op.__name__.split("_")[0]]) is not None
 
