@@ -44,7 +44,6 @@ class Backend:
     lib: Any
     array_type: Any = None
     """The arrays that may take a shortcut."""
-    index_dtypes: tuple[type, ...] = (np.int32, np.int64)
     large = 1 << 16
     """Below this many elements, loading a kernel would take longer than it saves."""
 
@@ -254,6 +253,10 @@ class Backend:
 
     def cond(self, flag: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
         return if_true() if flag else if_false()
+
+    def takes_as_ids(self, x: Array) -> bool:
+        """Whether the primitives read the integers `x` as they are. Others become int64."""
+        return x.dtype.char in "ilq"
 
     def bounds(self, ids: Array) -> tuple[Size, Size]:
         """The smallest and the largest id. With no ids, the largest is -1."""

@@ -157,7 +157,7 @@ class Cpu(Backend):
         return super().inside(indices, shape)
 
     def _many_ids(self, x: Array) -> bool:
-        return x.ndim == 1 and x.dtype in self.index_dtypes and self.is_large(x)
+        return x.ndim == 1 and self.takes_as_ids(x) and self.is_large(x)
 
 
 def _few_bounds(ids: np.ndarray) -> tuple[int, int]:

@@ -61,7 +61,10 @@ _NAMESPACE = SimpleNamespace(
 class TensorFlow(Backend):
     name = "tensorflow"
     lib = _NAMESPACE
-    index_dtypes = (np.int64,)
+
+    def takes_as_ids(self, x: Array) -> bool:
+        # A graph's sizes are int64 tensors, and a GPU keeps int32 in the host's memory.
+        return x.dtype == tf.int64 or (x.dtype == tf.int32 and _runs_now_on_the_cpu(x))
 
     def asarray(self, x: Any) -> Array:
         if isinstance(x, tf.SparseTensor):
@@ -198,7 +201,7 @@ class TensorFlow(Backend):
         return tf.reshape(found, tf.shape(x))
 
     def ravel(self, indices: Array, strides: Sequence[Size]) -> Array:
-        if not tf.executing_eagerly() or "CPU" not in indices.device:
+        if not _runs_now_on_the_cpu(indices):
             return super().ravel(indices, strides)
         # One pass in place of three for each axis, but only the CPU multiplies int64 matrices.
         return tf.reshape(tf.matmul(indices, _vector(strides)[:, None]), [-1])
@@ -229,7 +232,8 @@ class TensorFlow(Backend):
         if ids.shape.num_elements() == 0:
             return 0, -1
         # A GPU has no int64 minimum. With no ids, these reductions give int64's limits.
-        low, high = -1 - tf.reduce_max(-1 - ids), tf.maximum(tf.reduce_max(ids), -1)
+        low = tf.reduce_min(ids) if _runs_now_on_the_cpu(ids) else -1 - tf.reduce_max(-1 - ids)
+        high = tf.maximum(tf.reduce_max(ids), -1)
         return (low, high) if tf.is_symbolic_tensor(low) else (int(low), int(high))
 
     def inside(self, indices: Array, shape: Shape) -> Any:
@@ -256,6 +260,10 @@ class TensorFlow(Backend):
 
     def export_sparse(self, x: Any) -> Any:
         return tf.SparseTensor(x.indices, x.values, _vector(x.shape))
+
+
+def _runs_now_on_the_cpu(x: Array) -> bool:
+    return tf.executing_eagerly() and "CPU" in x.device
 
 
 def _sizes(static: tf.TensorShape, dynamic: Array) -> Shape:

@@ -29,7 +29,9 @@ def extreme(kind: str, values: Array, ids: Array, n: Array) -> Array:
             result = tf.where(occurs(values != infinity), raw, infinity)
             return tf.where(occurs(tf.math.is_nan(values)), nan, result)
 
-        ordinary = tf.reduce_all(tf.abs(values) < values.dtype.max)
+        # Two passes that write nothing. A NaN or an infinity anywhere shows in the mean.
+        furthest = tf.reduce_min(values) if kind == "max" else tf.reduce_max(values)
+        ordinary = tf.math.is_finite(tf.reduce_mean(values)) & (furthest != start)
         result = tf.cond(ordinary, lambda: tf.where(raw == start, infinity, raw), repaired)
 
         def gradient(upstream: Array) -> Array:

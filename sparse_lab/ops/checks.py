@@ -167,8 +167,9 @@ def check_all_ids(
 ) -> list[tuple[Array, Size]]:
     """`check_ids` for several arrays at once, so that a GPU is asked about them only once."""
     given = [check_array(xp, ids, name, INTEGERS) for name, (ids, _) in named.items()]
-    as_they_are = () if drop_invalid else xp.index_dtypes
-    arrays = [ids if xp.dtype(ids) in as_they_are else xp.astype(ids, np.int64) for ids in given]
+    arrays = [
+        x if xp.takes_as_ids(x) and not drop_invalid else xp.astype(x, np.int64) for x in given
+    ]
     rows = zip(named.items(), given, arrays, xp.all_bounds(*arrays), strict=True)
     return [
         _in_range(xp, name, n, original, ids, bounds, drop_invalid)
@@ -187,7 +188,7 @@ def _in_range(
         return xp.where((ids >= 0) & (ids < n), ids, n), n
     if not xp.known((low >= 0) & (high < n)):
         xp.require(
-            (ids >= 0) & (ids < n),
+            (ids >= 0) & (xp.astype(ids, np.int64) < n),
             "Id {id} at position {position} of {name} is outside the range 0 <= id < {n}."
             + (" To skip such entries, pass drop_invalid=True." if drop_invalid is False else ""),
             id=given,

@@ -328,7 +328,7 @@ def rowwise_segment_sum(values: Any, ids: Any, n: Any) -> Array:
     shape = (*rows, n, *xp.shape(values)[len(rows) + 1 :])
     check_size(xp, shape, np.int64, "Sum a sparse tensor with sl.coalesce instead.", values, ids)
     starts = xp.reshape(xp.arange(math.prod(rows)) * n, (*rows, 1))
-    flat_ids = starts + ids
+    flat_ids = starts + xp.astype(ids, np.int64)
     values, flat_ids = check_entries(xp, values, flat_ids)
     total = xp.reduce("sum", values, flat_ids, math.prod(rows) * n)
     return xp.reshape(total, shape)

@@ -10,7 +10,7 @@ from pathlib import Path
 from sparse_lab.backends.cpu_pool import CORES
 
 
-def samples(call, budget=0.25, most=50):
+def samples(call, budget=0.1, most=50):
     """Seconds for each of as many calls as fit in the budget, and at least one."""
     times = []
     while not times or (sum(times) < budget and len(times) < most):
@@ -20,7 +20,7 @@ def samples(call, budget=0.25, most=50):
     return times
 
 
-def medians(calls, rounds=3, **limits):
+def medians(calls, rounds=7, **limits):
     """The median seconds of each call. They take turns, so a slow spell hits all of them."""
     times = {name: [] for name in calls}
     for _ in range(rounds):

@@ -1,4 +1,4 @@
-"""What a small call costs, how soon a new process is ready, and what a busy core does."""
+"""The cost of a small call, of a new process, of a busy core, and of our layer over TensorFlow."""
 
 import os
 import statistics
@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
+
+import sparse_lab as sl
 
 from . import measure, peers, races
 
@@ -35,7 +37,22 @@ def small_calls():
     for op, given in cases:
         calls = [next(peers.ours(op, given, "numpy")), next(peers.tensorflow(op, given))]
         seconds = measure.medians(dict(enumerate(calls)), most=2000)
-        yield [op, *(f"{value * 1e6:.0f}" for value in seconds.values())]
+        yield [op, *(f"{value * 1e6:.1f}" for value in seconds.values())]
+
+
+def against_unsorted_segment_ops():
+    import tensorflow as tf
+
+    for name, case in races.LARGE.items():
+        if name.startswith(("segment sum", "segment max")):
+            op, given = case(np.random.default_rng(0), 1)
+            args = tf.constant(given["values"]), tf.constant(given["ids"]), given["n"]
+            calls = (
+                partial(getattr(sl, op), *args),
+                partial(getattr(tf.math, f"unsorted_{op}"), *args),
+            )
+            ours, native = measure.medians(dict(enumerate(calls))).values()
+            yield [name, f"{ours / native:.2f}"]
 
 
 def large_case_times(only):
@@ -77,3 +94,6 @@ def main(options):
         ),
     )
     measure.print_table(["ten elements, µs", "sparse_lab", "eager TensorFlow"], small_calls())
+    measure.print_table(
+        ["on TensorFlow", "time ÷ unsorted_segment_*"], against_unsorted_segment_ops()
+    )

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+import sparse_lab as sl
 from sparse_lab import backends
 
-from ..support import assert_on, assert_same, home, leaves
+from ..support import assert_on, assert_same, home, leaves, retyped
 from ..table import every_case
 
 
@@ -29,6 +30,21 @@ def test_agrees_with_the_oracle(example, backend, monkeypatch):
         except Exception as error:
             error.add_note(f"with {dtype} data")
             raise
+
+
+@every_case(lambda example: not example.fn.__module__.endswith("random"))
+def test_int32_gives_what_int64_does(example, backend):
+    dtype = "float64" if "float64" in example.dtypes else example.dtypes[0]
+
+    def narrowed(x):
+        x = retyped(x, dtype)
+        fits = isinstance(x, np.ndarray) and x.dtype == np.int64 and (abs(x) < 2**15).all()
+        return sl.to(x.astype(np.int32) if fits else x, backend)
+
+    args, kwargs = example.on(backend, dtype)
+    narrow_args, narrow_kwargs = example.mapped(narrowed)
+    expected = example.summary(example.fn(*args, **kwargs))
+    assert_same(example.summary(example.fn(*narrow_args, **kwargs | narrow_kwargs)), expected)
 
 
 def forbid_downloads(patch, backend):
