@@ -42,6 +42,12 @@ class Cuda(Backend):
         dtype: np.dtype,
         check: bool = False,
     ) -> Array:
+        if kind == "sum" and table.dtype.kind == "c" and weights is None and table.size:
+            # The real and the imaginary parts are two columns, and so can use atomics.
+            parts = self._readable(table).view(np.finfo(table.dtype).dtype)
+            return self.reduce_rows(
+                kind, parts, rows, None, ids, n, np.finfo(dtype).dtype, check
+            ).view(dtype)
         return self._reduce(kind, table, rows, weights, ids[:, None], (1,), n, dtype, check)
 
     def reduce_cells(self, kind: str, x: Any, strides: tuple[int, ...], n: int) -> Array:
@@ -146,7 +152,8 @@ class Gpu(Cuda):
         views = [
             x if isinstance(x, (int, tuple)) else cuda.as_cuda_array(x, sync=False) for x in args
         ]
-        _jit(kernel)[blocks, self.block, stream](*views)
+        # Numba warns of fewer than 128 blocks. Spare threads find no job, and end at once.
+        _jit(kernel)[max(blocks, 128), self.block, stream](*views)
 
 
 @functools.cache

@@ -34,8 +34,7 @@ def _segments(kind: str, /, values: Any, ids: Any, num_segments: Any = None) -> 
     if kind == "softmax" and not xp.is_large(values):
         return None
     rows, check = values.reshape(len(values), -1), num_segments is not None
-    n = num_segments if check else _count_segments(xp, ids)
-    if not _is_modest(n, rows.shape[1]):
+    if not (n := _modest(num_segments if check else _count_segments(xp, ids), rows.shape[1])):
         return None
     if kind == "softmax":
         return xp.softmax(rows, ids, n, check).reshape(values.shape)
@@ -56,10 +55,10 @@ def _bags(table: Any, ids: Any, bags: Any, num_bags: Any, *, weights: Any = None
     if weights is not None and not _is_vector(xp, weights, FLOATS, len(ids)):
         return None
     rows = table.reshape(len(table), -1)
-    if not _is_modest(num_bags, rows.shape[1]):
+    if not (n := _modest(num_bags, rows.shape[1])):
         return None
-    total = xp.reduce_rows("sum", rows, ids, weights, bags, num_bags, table.dtype, True)
-    return total.reshape(num_bags, *table.shape[1:])
+    total = xp.reduce_rows("sum", rows, ids, weights, bags, n, table.dtype, True)
+    return total.reshape(n, *table.shape[1:])
 
 
 @shortcut_of(products.matmul)
@@ -67,16 +66,12 @@ def _matmul(a: Any, b: Any) -> Any:
     if not _is_floats(a) or len(a.shape) != 2:
         return None
     xp, (m, k) = backend_of(a.values, b), a.shape
-    if not (
-        type(a.values) is type(b)
-        and _is_table(xp, b)
-        and b.ndim <= 2
-        and b.dtype == a.values.dtype
-        and len(b) == k
-    ):
+    if not (type(a.values) is type(b) and _is_table(xp, b) and b.dtype == a.values.dtype):
+        return None
+    if b.ndim > 2 or len(b) != k:
         return None
     rows = b.reshape(k, -1)
-    if not _is_modest(m, rows.shape[1]):
+    if not _modest(m, rows.shape[1]):
         return None
     product = xp.reduce_rows("sum", rows, a.indices[:, 1], a.values, a.indices[:, 0], m, b.dtype)
     return product.reshape(m, *b.shape[1:])
@@ -89,7 +84,7 @@ def _reduce(kind: str, /, x: Any, axis: Any) -> Any:
     if not _is_floats(x) or type(axis) is not int or not -x.ndim <= axis < x.ndim:
         return None
     shape, strides, n = _without(x.shape, axis)
-    if not _is_modest(n, 1):
+    if not _modest(n, 1):
         return None
     x = x if x._coalesced or kind == "sum" else coordinates.coalesce(x)
     return backend_of(x.values).reduce_cells(kind, x, strides, n).reshape(shape)
@@ -100,13 +95,12 @@ def _coalesce(x: Any) -> Any:
     if not _is_floats(x) or x._coalesced or not x.shape:
         return None
     xp = backend_of(x.values)
-    if not xp.is_large(x.values) or not (
-        parts := xp.coalesce(x, tuple(coordinates.strides(x.shape)))
-    ):
+    parts = xp.is_large(x.values) and xp.coalesce(x, tuple(coordinates.strides(x.shape)))
+    if not parts:
         return None
     if parts[1] is not x.values:
         return trusted(*parts, x.shape, coalesced=True)
-    vars(x)["_coalesced"] = True
+    vars(x)["_coalesced"] = True  # it was so already
     return x
 
 
@@ -156,9 +150,10 @@ def _count_segments(xp: Backend, ids: Array) -> int:
     return high + 1
 
 
-def _is_modest(n: Any, width: int) -> bool:
-    """Whether `n` rows are sure to pass `check_size`."""
-    return type(n) is int and 0 < 8 * n * width <= settings.max_result_bytes
+def _modest(n: Any, width: int) -> int:
+    """`n` as an int if so many rows are sure to pass `check_size`, and else 0."""
+    n = int(n) if type(n) in (int, np.int64, np.int32) else 0
+    return n if 0 < 8 * n * width <= settings.max_result_bytes else 0
 
 
 @functools.lru_cache(256)

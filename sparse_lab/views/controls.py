@@ -1,5 +1,6 @@
 """The ipywidgets behind a stepper. Moving between steps never waits for the kernel."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -63,55 +64,79 @@ def _live_region(steps: Sequence[Step]) -> str:
     )
 
 
-class Controls:
-    """A title, a bar of buttons with a slider, and a stack of pictures drawn ahead."""
+class _Deck:
+    """A slider, and the widgets that follow it in the browser."""
 
-    def __init__(self, on_open: Callable[[str, int], None], on_back: Callable[[], None]) -> None:
-        self._on_open = on_open
-        self._frames: list[widgets.HTML] = []
-        self._button_rows: dict[tuple[Any, ...], widgets.HBox] = {}
-        self._depth = 0
-        self.heading = widgets.HTML()
+    def __init__(self) -> None:
+        self.frames: list[widgets.HTML] = []
         self.toggles = widgets.ToggleButtons(options=["step"]).add_class("sl-nav")
         self.slider = widgets.IntSlider(readout=False, tooltip="Step").add_class("sl-slider")
         self.open_buttons = widgets.Stack().add_class("sl-open")
-        self.back = widgets.Button(description="Back out")
-        self.back.on_click(lambda _: on_back())
         self.pictures = widgets.Stack()
-        bar = widgets.HBox([self.toggles, self.slider, self.open_buttons, self.back])
-        self.box = widgets.VBox([self.heading, bar.add_class("sl-bar"), self.pictures])
-        self.box.add_class("sl-stepper").layout.max_width = f"{WIDTH}px"
         self._links = [
             widgets.jslink((self.slider, "value"), (self.toggles, "index")),
             widgets.jsdlink((self.slider, "value"), (self.pictures, "selected_index")),
             widgets.jsdlink((self.slider, "value"), (self.open_buttons, "selected_index")),
         ]
 
+    def close(self) -> None:
+        linked = self.toggles, self.slider, self.open_buttons, self.pictures
+        close_all(*self._links, *linked, *self.frames)
+
+
+class Controls:
+    """A title, a bar of buttons with a slider, and a stack of pictures drawn ahead."""
+
+    def __init__(self, on_open: Callable[[str, int], None], on_back: Callable[[], None]) -> None:
+        self._on_open = on_open
+        self._button_rows: dict[tuple[Any, ...], widgets.HBox] = {}
+        # A slider's moves can reach a busy kernel after a later click. With a deck for each depth
+        # they cannot move the call which that click has opened.
+        self._decks: dict[int, _Deck] = defaultdict(_Deck)
+        self._depth = 0
+        self.heading = widgets.HTML()
+        self.back = widgets.Button(description="Back out")
+        self.back.on_click(lambda _: on_back())
+        self._bar = widgets.HBox().add_class("sl-bar")
+        self.box = widgets.VBox([self.heading, self._bar, self.deck.pictures]).add_class(
+            "sl-stepper"
+        )
+        self.box.layout.max_width = f"{WIDTH}px"
+
+    @property
+    def deck(self) -> _Deck:
+        """The widgets on show."""
+        return self._decks[self._depth]
+
     def play(self, steps: Sequence[Step], title: str, index: int, depth: int) -> None:
         """Replace what is shown. `depth` counts the calls that have been opened."""
         self._depth = depth
-        if len(steps) != len(self.pictures.children):
+        deck = self.deck
+        if len(steps) != len(deck.pictures.children):
             self.go(0)  # a step that the old list and the new one both have
-        for frame, step in zip(self._frames, steps, strict=False):
+        for frame, step in zip(deck.frames, steps, strict=False):
             frame.value = step.svg
         shared = {"layout": self.heading.layout, "style": self.heading.style}
-        self._frames += [widgets.HTML(step.svg, **shared) for step in steps[len(self._frames) :]]
-        self.pictures.children = self._frames[: len(steps)]
-        self.open_buttons.children = [
+        deck.frames += [widgets.HTML(step.svg, **shared) for step in steps[len(deck.frames) :]]
+        deck.pictures.children = deck.frames[: len(steps)]
+        deck.open_buttons.children = [
             self._buttons(at, *openers(step)) for at, step in enumerate(steps)
         ]
-        self.toggles.options = [f"step {n} of {len(steps)}" for n in range(1, len(steps) + 1)]
-        self.slider.max = len(steps) - 1
+        deck.toggles.options = [f"step {n} of {len(steps)}" for n in range(1, len(steps) + 1)]
+        deck.slider.max = len(steps) - 1
         self.back.layout.display = None if depth else "none"
         heading = f'<div class="sl-title">{as_text(title)}</div>' if title else ""
         self.heading.value = heading + _live_region(steps)
         self.go(index)
+        self._bar.children = [deck.toggles, deck.slider, deck.open_buttons, self.back]
+        self.box.children = [*self.box.children[:-1], deck.pictures]
 
     def go(self, index: int) -> None:
         """Move to a step. The links only work in a browser, so this sets both of their ends."""
-        self.slider.value = self.toggles.index = index
-        if self.pictures.children:
-            self.pictures.selected_index = self.open_buttons.selected_index = index
+        deck = self.deck
+        deck.slider.value = deck.toggles.index = index
+        if deck.pictures.children:
+            deck.pictures.selected_index = deck.open_buttons.selected_index = index
 
     def _buttons(self, index: int, *labels: str) -> widgets.HBox:
         """Return a step's own buttons: a click can reach a busy kernel before the slider does."""
@@ -130,4 +155,6 @@ class Controls:
 
     def close(self) -> None:
         """Free every widget, in the kernel and in the browser."""
-        close_all(*self._links, self.box, *self._frames, *self._button_rows.values())
+        for deck in self._decks.values():
+            deck.close()
+        close_all(self.box, *self._button_rows.values())

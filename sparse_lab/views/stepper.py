@@ -70,7 +70,7 @@ class Stepper:
     @property
     def index(self) -> int:
         """Where the slider is, from 0. Set it to move the slider."""
-        return self._controls.slider.value if self._controls else self._levels[-1].index
+        return self._controls.deck.slider.value if self._controls else self._levels[-1].index
 
     @index.setter
     def index(self, index: int) -> None:

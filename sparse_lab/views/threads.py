@@ -215,7 +215,7 @@ class ThreadStepper(Stepper):
                 self._row("A whole order:", {**whole, "Start over": self._rewind}),
             ]
             box.children = [*box.children[:-1], *rows, box.children[-1]]
-            self.controls.slider.observe(self._enable, "value")
+            self.controls.deck.slider.observe(self._enable, "value")
             self._enable()
         return box
 

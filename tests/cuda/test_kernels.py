@@ -51,8 +51,6 @@ def test_every_launch_compiles_to_ptx(dtype, monkeypatch):
 
     if dtype in ("float32", "float64"):
         sl.reduce_max(sl.to(sl.from_dense(np.ones((2, 2, 2), dtype)), "cuda-sim"), 1)
-    atomic = {kernel for kernel, _ in launches if ordered}
-    if dtype in ("float32", "float64"):
         xp.spread("shift", table, table[0], ids, table)
         xp.spread("share", table, table[0], narrow_ids, table)
 
@@ -60,7 +58,7 @@ def test_every_launch_compiles_to_ptx(dtype, monkeypatch):
     for kernel, types in launches:
         ptx, _ = numba.cuda.compile_ptx(kernel, types, cc=(8, 0))
         assert ".entry" in ptx
-        assert ("atom." in ptx or "red." in ptx) == (kernel in atomic)
+        assert ("atom." in ptx or "red." in ptx) == kernel.__qualname__.startswith("reduce_runs")
 
 
 def test_cupy_has_every_function_that_the_back_end_calls():

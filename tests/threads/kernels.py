@@ -45,4 +45,5 @@ def library_reduction(kind, values, ids, start):
     out, ids = np.full(max(ids) + 1, float(start)), np.array(ids)
     table = np.array(values, float)[:, None]
     kernel = cuda_kernels.reduce_runs(kind, np.float64, False, False)
-    return kernel, table, np.zeros(0, int), np.zeros(0), ids, out, out.view(np.int64), len(ids), 1
+    inputs = table, np.zeros(0, int), np.zeros(0), ids[:, None], (1,)
+    return kernel, *inputs, out, out.view(np.int64), np.zeros(1, int), len(ids), 1

@@ -72,7 +72,7 @@ def test_the_learner_chooses_who_goes_next():
     picture.buttons["thread 0"].click()  # it has ended
     assert picture.index == 4
 
-    picture.controls.slider.value = 1  # go back, and branch
+    picture.controls.deck.slider.value = 1  # go back, and branch
     assert enabled(picture) == [0, 1, 2]
     picture.buttons["thread 1"].click()
     assert (picture.order[:2], picture.result["out"].tolist()) == ([1, 1], [5, 5])

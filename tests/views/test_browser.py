@@ -213,14 +213,13 @@ def test_in_jupyterlab_a_cells_function_steps_while_the_kernel_is_busy(browser, 
             [f"step {n} of 5" for n in (2, 3, 4)]
         )
 
-        # The slider's moves queue up behind a busy kernel. Arriving after a click, they would move
-        # the opened call off its first step, so let them land first.
+        # This click overtakes the slider's last moves, which must not move the call that it opens.
+        stepper.get_by_role("button", name="One entry at a time").click()
         choose(page, "Kernel", "Interrupt Kernel")
         outputs = page.locator(".jp-OutputArea").last
         expect(outputs).to_contain_text("KeyboardInterrupt", timeout=PATIENCE)
-        page.wait_for_timeout(2000)
+        page.wait_for_timeout(1000)
         page.get_by_text("| Idle").wait_for()
-        stepper.get_by_role("button", name="One entry at a time").click()
         expect(picture).to_contain_text("0 + 5 = 5", timeout=PATIENCE)
         stepper.get_by_role("button", name="step 2 of 4").click()
         expect(picture).to_contain_text("0 + 1 = 1")

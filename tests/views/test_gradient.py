@@ -194,10 +194,12 @@ def test_a_nan_is_marked_once_and_followed_into_a_call(tmp_path):
     (start,) = alarms(backwards.steps)
     backwards.index = backwards.steps.index(start)
     controls = backwards.controls
-    (button,) = controls.open_buttons.children[backwards.index].children
+    (button,) = controls.deck.open_buttons.children[backwards.index].children
     button.click()
     (inside,) = alarms(inner := start.inside[button.description]())
-    assert [frame.value for frame in controls.pictures.children] == [step.svg for step in inner]
+    assert [frame.value for frame in controls.deck.pictures.children] == [
+        step.svg for step in inner
+    ]
     assert "doubled[1] gets 0 × ∞ = NaN" in inside.caption
     assert "The NaN is passed on to x[1]" in inner[-1].caption
     controls.back.click()

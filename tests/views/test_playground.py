@@ -53,7 +53,7 @@ def guess(play, text):
 
 
 def shown(play):
-    pictures = play.controls.pictures
+    pictures = play.controls.deck.pictures
     return pictures.children[pictures.selected_index].value
 
 

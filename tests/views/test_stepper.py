@@ -21,7 +21,7 @@ def click(button):
 
 
 def on_show(stepper):
-    pictures = stepper.controls.pictures
+    pictures = stepper.controls.deck.pictures
     return pictures.children[pictures.selected_index].value
 
 
@@ -38,13 +38,13 @@ def test_every_button_opens_its_step_and_back_out_returns_to_it(explanation):
     for index, step in enumerate(explanation.steps):
         explanation.index = index
         assert on_show(explanation) == step.svg
-        buttons = controls.open_buttons.children[index].children
+        buttons = controls.deck.open_buttons.children[index].children
         assert [button.description for button in buttons] == list(step.inside)
         for button in buttons:
             click(button)
             inner = step.inside[button.description]()
             assert on_show(explanation) == inner[0].svg
-            assert controls.slider.max + 1 == len(controls.toggles.options) == len(inner)
+            assert controls.deck.slider.max + 1 == len(controls.deck.toggles.options) == len(inner)
             assert controls.back.layout.display is None and "›" in controls.heading.value
             explanation.index = -1
             click(controls.back)
@@ -54,7 +54,7 @@ def test_every_button_opens_its_step_and_back_out_returns_to_it(explanation):
 
 
 def test_a_click_opens_its_own_step_once_wherever_the_kernel_thinks_the_slider_is(explanation):
-    (button, _) = explanation.controls.open_buttons.children[2].children
+    (button, _) = explanation.controls.deck.open_buttons.children[2].children
     click(button)
     click(button)
     assert explanation.controls.heading.value.count("›") == 1
