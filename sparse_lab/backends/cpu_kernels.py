@@ -12,7 +12,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from numba import uint64
+from numba import int64, uint64
 from numba.extending import register_jitable
 
 from .combine import COMBINE, SPREAD
@@ -109,17 +109,22 @@ def scatter_runs(kind: str) -> Callable[..., bool]:
 
 
 @functools.cache
-def scatter_rows(kind: str) -> Callable[..., bool]:
-    """For ids in any order: each row joins the row of `out` that its id names."""
+def scatter_rows(kind: str, short: int) -> Callable[..., bool]:
+    """For ids in any order: each row joins the row of `out` that its id names.
+
+    Unless `short` is 0 it is the width, which the compiler then knows.
+    """
     combine = COMBINE[kind]
 
     def loop(entries: Any, width: Any, out: Any, start: int, stop: int) -> bool:
         table, rows, weights, ids = entries
-        width, height, n = uint64(width), len(table) // width, uint64(len(out) // width)
+        width = uint64(short or width)
+        height, n = uint64(len(table)) // width, uint64(len(out)) // width
         for i in range(start, stop):
             soon = min(i + AHEAD // 4, stop - 1)
-            prefetch_row(table, row_at(rows, soon) * width, width)
-            prefetch_row(out, uint64(ids[uint64(soon)]) * width, width)
+            ahead = short or min(int64(width), 64)  # the processor will follow a longer row
+            prefetch_row(table, row_at(rows, soon) * width, ahead)
+            prefetch_row(out, uint64(ids[uint64(soon)]) * width, ahead)
             if uint64(ids[uint64(i)]) >= n or lacks_row(rows, i, height):
                 return False
             source, target = row_at(rows, i) * width, uint64(ids[uint64(i)]) * width
@@ -128,7 +133,7 @@ def scatter_rows(kind: str) -> Callable[..., bool]:
                 out[target + column] = combine(out[target + column], value)
         return True
 
-    return compiled(loop, kind)
+    return compiled(loop, kind, short)
 
 
 @functools.cache
@@ -179,13 +184,15 @@ def merge(kind: str) -> Callable[..., None]:
     combine = COMBINE[kind]
 
     def loop(own: Any, out: Any, start: int, stop: int) -> None:
-        for left in range(start, stop, 1024):
-            cells = range(uint64(left), uint64(min(left + 1024, stop)))
+        first = own[0]
+        for left in range(start, stop, 1024):  # so little stays in the nearest cache
+            begin, end = uint64(left), uint64(min(left + 1024, stop))
             for thread in range(1, len(own)):
-                for i in cells:
-                    own[0, i] = combine(own[0, i], own[thread, i])
-            for i in cells:
-                out[i] = own[0, i]
+                other = own[thread]
+                for i in range(begin, end):
+                    first[i] = combine(first[i], other[i])
+            for i in range(begin, end):
+                out[i] = first[i]
 
     return compiled(loop, kind)
 

@@ -40,7 +40,7 @@ def threads_for(work: int) -> int:
 
 def threads_with_own_result(entries: int, n: int, width: int = 1) -> int:
     """With more results than entries, merging would cost more than the threads save."""
-    return min(threads_for(entries * (width // 8 + 1)), entries // max(2 * n, 1) + 1)
+    return min(threads_for(entries * (width + 7) // 8), entries // max(2 * n, 1) + 1)
 
 
 def stretches(length: int, parts: int) -> list[tuple[int, int]]:

@@ -40,22 +40,32 @@ def reduce_rows(
     caches = len(out) * identity.itemsize / CACHE_BYTES
     if strides and caches > 4:
         ids, strides = ravel(ids, strides), None
-    m, entries = len(ids), tuple(map(as_input, (table, rows, weights, ids)))
-    if width == 1 and caches > 4:
+    entries = tuple(map(as_input, (table, rows, weights, ids)))
+    if width > 1:
+        _reduce_wide(kind, entries, width, out, identity, caches)
+    elif caches > 4:
         reduce_by_block(kind, entries, out, identity)
-    elif width == 1:
+    else:
         kernel = partial(_narrow(kind, entries[3], strides), entries, strides)
-        _apart(kind, kernel, m, width, out, identity)
-    elif (
-        width >= 8 and begins_sorted(entries[3]) and _in_order(kind, entries, width, out, identity)
-    ):
-        pass
-    elif width < 8 or caches <= 1 or (caches <= 16 and m >= 4 * n):
-        kernel = partial(cpu_kernels.scatter_rows(kind), entries, width)
-        _apart(kind, kernel, m, width, out, identity)
+        _apart(kind, kernel, len(ids), width, out, identity)
+    return out.astype(dtype, copy=False)
+
+
+def _reduce_wide(
+    kind: str, entries: Any, width: int, out: np.ndarray, identity: Any, caches: float
+) -> None:
+    """Rows of several values, into a result that would fill the cache `caches` times."""
+    ids = entries[3]
+    per_segment = len(ids) * width / max(len(out), 1)
+    # Threads that take whole segments cannot share out a few long ones.
+    worth_a_try = width >= 8 and per_segment < 1000 and begins_sorted(ids)
+    if worth_a_try and _in_order(kind, entries, width, out, identity):
+        return
+    if width < 8 or caches <= 1 or (caches <= 16 and per_segment >= 4):
+        kernel = partial(cpu_kernels.scatter_rows(kind, width if width < 8 else 0), entries, width)
+        _apart(kind, kernel, len(ids), width, out, identity)
     else:
         require_in_range(_in_order(kind, _sorted(*entries), width, out, identity))
-    return out.astype(dtype, copy=False)
 
 
 def _narrow(kind: str, ids: np.ndarray, strides: Any) -> Callable[..., bool]:
@@ -72,7 +82,7 @@ def _apart(kind: str, kernel: Any, m: int, width: int, out: np.ndarray, identity
     results = rows_apart(len(parts), len(out), identity.dtype)
 
     def reduce(own: np.ndarray, part: tuple[int, int]) -> bool:
-        own.fill(identity[0])
+        own[:] = identity[0]  # `fill` would hold the GIL
         return kernel(own, *part)
 
     require_in_range(all(each(reduce, zip(results[:, : len(out)], parts, strict=True))))
