@@ -234,6 +234,10 @@ class Backend:
         """The indices and values of the "sum", "max" or "min" of large, coalesced float tensors."""
         return None
 
+    def from_dense(self, x: Array) -> tuple[Array, Array] | None:
+        """The indices and values of what is not 0 in a large float array."""
+        return None
+
     def unique(self, keys: Array) -> tuple[Array, Array] | None:
         """`sl.unique` of a large vector of integers."""
         return None

@@ -87,7 +87,9 @@ class Cpu(Backend):
         return _large.sort.argsort(keys) if self._many_ids(keys) else super().argsort(keys)
 
     def nonzero(self, mask: Array) -> Array:
-        return _large.index.nonzero(mask) if self.is_large(mask) else mask.nonzero()[0]
+        if self.is_large(mask):
+            return _large.index.nonzero(mask, with_values=False)[0].reshape(-1)
+        return mask.nonzero()[0]
 
     def label(self, x: Array) -> tuple[Array, int]:
         if not self._many_ids(x):
@@ -138,6 +140,9 @@ class Cpu(Backend):
     ) -> tuple[Array, Array] | None:
         fits = math.prod(a.shape) < 2**63 and len(a.values) and len(b.values)
         return _large.sparse.cellwise(kind, a, b, strides) if fits else None
+
+    def from_dense(self, x: Array) -> tuple[Array, Array]:
+        return _large.index.nonzero(x, with_values=True)
 
     def unique(self, keys: Array) -> tuple[Array, Array]:
         return _large.unique.unique(keys)

@@ -1,7 +1,8 @@
 """Counting, checking and moving large arrays of ids and coordinates on the CPU."""
 
-import functools
+from functools import partial, reduce
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from .cpu_pool import (
 
 
 def count(ids: np.ndarray, n: int) -> np.ndarray:
-    return functools.reduce(np.add, counts_by_thread(as_input(ids), n)).astype(np.int64)
+    return reduce(np.add, counts_by_thread(as_input(ids), n)).astype(np.int64)
 
 
 def counts_by_thread(ids: np.ndarray, n: int) -> list[np.ndarray]:
@@ -59,13 +60,12 @@ def take(table: np.ndarray, ids: np.ndarray) -> np.ndarray:
     return out
 
 
-def nonzero(mask: np.ndarray) -> np.ndarray:
-    mask, parts = (
-        as_input(np.ascontiguousarray(mask)),
-        stretches(len(mask), threads_for(len(mask) // 4)),
-    )
-    ends = list(accumulate(each(lambda start, stop: np.count_nonzero(mask[start:stop]), parts)))
-    out = np.empty(ends[-1], np.int64)
-    pieces = zip(parts, np.split(out, ends[:-1]), strict=True)
-    each(kernels.nonzero, [(mask, piece, *part) for part, piece in pieces])
-    return out
+def nonzero(x: np.ndarray, with_values: bool) -> tuple[np.ndarray, Any]:
+    """The coordinates of the cells that are not 0, and their values or None."""
+    flat, parts = as_input(np.ascontiguousarray(x)), stretches(x.size, threads_for(x.size // 4))
+    *firsts, total = accumulate(each(partial(kernels.count_nonzero, flat), parts), initial=0)
+    indices = np.empty((total, x.ndim), np.int64)
+    values = np.empty(total, x.dtype) if with_values else None
+    kernel = partial(kernels.nonzero, flat, x.shape, indices.reshape(-1), values)
+    each(kernel, [(first, *part) for first, part in zip(firsts, parts, strict=True)])
+    return indices, values

@@ -4,11 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from numba import uint64
+from numba import int64, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import register_jitable
 
 from .cpu_entries import id_at, write_coordinates
-from .cpu_jit import compiled, pack_64_flags, prefetch, read_ahead
+from .cpu_jit import compiled, nonzero_bits, prefetch, prefetch_row, read_ahead
 
 
 @compiled
@@ -63,15 +64,34 @@ def count(ids: Any, out: Any, start: int, stop: int) -> None:
 
 
 @compiled
-def nonzero(mask: Any, out: Any, start: int, stop: int) -> None:
-    """Fill `out` with the true positions. 64 flags become the bits of one word."""
-    found, end = 0, stop - (stop - start) % 64
+def count_nonzero(x: Any, start: int, stop: int) -> int:
+    found = 0
+    for i in range(uint64(start), uint64(stop)):
+        found += x[i] != 0
+    return found
+
+
+@compiled
+def nonzero(
+    x: Any, shape: Any, indices: Any, values: Any, found: int, start: int, stop: int
+) -> None:
+    """Write the coordinates of what is not 0, from row `found` on. `values` may be None."""
+    end = stop - (stop - start) % 64
     for first in range(start, end, 64):
-        read_ahead(mask, first)
-        word = pack_64_flags(mask, first)
+        prefetch_row(x, uint64(first + 1024), 64)
+        word = nonzero_bits(x, first)
         while word:
-            out[uint64(found)] = first + trailing_zeros(word)  # type: ignore[call-arg]
+            i = first + int64(trailing_zeros(word))  # type: ignore[call-arg,operator]
+            _write(x, i, shape, indices, values, found)
             found, word = found + 1, word & (word - uint64(1))
     for i in range(end, stop):
-        if mask[i]:
-            out[found], found = i, found + 1
+        if x[i] != 0:
+            _write(x, i, shape, indices, values, found)
+            found += 1
+
+
+@register_jitable
+def _write(x: Any, i: int, shape: Any, indices: Any, values: Any, row: int) -> None:
+    write_coordinates(i, shape, indices, row)
+    if values is not None:
+        values[uint64(row)] = x[uint64(i)]

@@ -94,15 +94,15 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @_intrinsic
-def pack_64_flags(typing_context: Any, mask: Any, start: Any) -> Any:
-    """`mask[start : start + 64]` as the bits of one word, in a few vector instructions."""
+def nonzero_bits(typing_context: Any, array: Any, start: Any) -> Any:
+    """`array[start : start + 64] != 0` as the bits of one word, in a few vector instructions."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(mask)(context, builder, args[0]).data
-        vector = ir.VectorType(ir.IntType(8), 64)
-        flags = builder.load(
-            builder.bitcast(builder.gep(data, [args[1]]), vector.as_pointer()), align=1
-        )
-        return builder.bitcast(builder.icmp_unsigned("!=", flags, vector(None)), ir.IntType(64))
+        first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        vector = ir.VectorType(context.get_data_type(array.dtype), 64)
+        values = builder.load(builder.bitcast(first, vector.as_pointer()), align=1)
+        floats = isinstance(array.dtype, numba.types.Float)
+        compare = builder.fcmp_unordered if floats else builder.icmp_unsigned
+        return builder.bitcast(compare("!=", values, vector(None)), ir.IntType(64))
 
-    return (numba.uint64(mask, start), emit) if mask.layout == "C" else None
+    return (numba.uint64(array, start), emit) if array.layout == "C" else None

@@ -1,11 +1,14 @@
 """Numbers many integer keys in order of first appearance, with hash tables and no sort."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import uint64
 from numba.extending import register_jitable
 
+from .cpu_index import bounds
 from .cpu_jit import as_input, compiled, prefetch, read_ahead
 from .cpu_pool import on_all_cores, stretches
 
@@ -13,9 +16,12 @@ from .cpu_pool import on_all_cores, stretches
 def unique(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """As `sl.unique`. Each thread numbers a stretch, and then adopts the first one's numbers."""
     keys, numbers = as_input(keys), np.empty(len(keys), np.int64)
+    # Keys that lie close together can be their own hashes: with a slot for each, none collide.
+    close = _span(keys[:1000]) <= len(keys) and (span := _span(keys)) <= len(keys)
+    room, slots = (span, 1 << span.bit_length()) if close else (1 << 10, 1 << 12)
 
     def number(start: int, stop: int) -> _Table:
-        table = _Table(keys.dtype, np.int32 if len(keys) < 2**31 else np.int64)
+        table = _Table(keys, room, slots, close)
         table.number(keys[start:stop], numbers[start:stop])
         return table
 
@@ -27,62 +33,73 @@ def unique(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first.distinct.copy(), numbers
 
 
-class _Table:
-    """The distinct keys so far, and slots that hold their numbers or -1."""
+def _span(keys: np.ndarray) -> int:
+    low, high = bounds(keys)
+    return high - low + 1
 
-    def __init__(self, dtype: Any, number_dtype: Any) -> None:
-        self.keys, self.slots, self.size = (
-            np.empty(1 << 10, dtype),
-            np.full(1 << 12, -1, number_dtype),
-            0,
-        )
+
+class _Table:
+    """The distinct keys so far, and a power of two of slots, which hold their numbers or -1."""
+
+    def __init__(self, keys: np.ndarray, room: int, slots: int, close: bool) -> None:
+        self.kernel, self.size = _number(close), 0
+        self.known = np.empty(room, keys.dtype)
+        self.slots = np.full(slots, -1, np.int32 if len(keys) < 2**31 else np.int64)
 
     @property
     def distinct(self) -> np.ndarray:
-        return as_input(self.keys[: self.size])
+        return as_input(self.known[: self.size])
 
     def number(self, keys: np.ndarray, out: np.ndarray) -> None:
         done = 0
         while True:
-            done, self.size = _number(keys, out, self.slots, self.keys, self.size, done)
+            done, self.size = self.kernel(keys, out, self.slots, self.known, self.size, done)
             if done == len(keys):
                 return
-            known, room = self.distinct, 4 * len(self.keys)
-            self.keys, self.slots = (
-                np.empty(room, keys.dtype),
-                np.full(4 * room, -1, self.slots.dtype),
-            )
-            _number(known, np.empty(len(known), out.dtype), self.slots, self.keys, 0, 0)
+            self._grow(out.dtype)
+
+    def _grow(self, dtype: np.dtype) -> None:
+        old = self.distinct
+        self.known = np.empty(4 * len(self.known), old.dtype)
+        self.slots = np.full(4 * len(self.slots), -1, self.slots.dtype)
+        self.kernel(old, np.empty(len(old), dtype), self.slots, self.known, 0, 0)
 
 
 @register_jitable
-def _hash(key: Any) -> Any:
+def _hash(key: Any, close: bool) -> Any:
+    if close:
+        return uint64(key)
     mixed = uint64(key) * uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> uint64(32))) * uint64(0xD6E8FEB86659FD93)
     return mixed >> uint64(24)
 
 
-@compiled
-def _number(keys: Any, out: Any, slots: Any, known: Any, size: int, start: int) -> tuple[int, int]:
-    """Number keys until `known` is full. It returns how far it got, and how many are known."""
-    last = uint64(len(slots) - 1)
-    for i in range(start, len(keys)):
-        prefetch(slots, _hash(keys[uint64(min(i + 32, len(keys) - 1))]) & last)
-        read_ahead(keys, i)
-        read_ahead(out, i)
-        key = keys[uint64(i)]
-        slot = _hash(key) & last
-        while slots[slot] >= 0 and known[uint64(slots[slot])] != key:
-            slot = (slot + uint64(1)) & last
-        if slots[slot] < 0:
-            if size == len(known):
-                return i, size
-            slots[slot], known[uint64(size)], size = size, key, size + 1
-        out[uint64(i)] = slots[slot]
-    return len(keys), size
+@functools.cache
+def _number(close: bool) -> Callable[..., tuple[int, int]]:
+    """Number keys until `known` is full, and return how far that got and how many are known."""
+
+    def loop(keys: Any, out: Any, slots: Any, known: Any, size: int, start: int) -> Any:
+        last = uint64(len(slots) - 1)
+        for i in range(start, len(keys)):
+            prefetch(slots, _hash(keys[uint64(min(i + 32, len(keys) - 1))], close) & last)
+            read_ahead(keys, i)
+            read_ahead(out, i)
+            key = keys[uint64(i)]
+            slot = _hash(key, close) & last
+            while not close and slots[slot] >= 0 and known[uint64(slots[slot])] != key:
+                slot = (slot + uint64(1)) & last
+            if slots[slot] < 0:
+                if size == len(known):
+                    return i, size
+                slots[slot], known[uint64(size)], size = size, key, size + 1
+            out[uint64(i)] = slots[slot]
+        return len(keys), size
+
+    return compiled(loop, close)
 
 
 @compiled
 def _renumber(numbers: Any, adopted: Any, start: int, stop: int) -> None:
     for i in range(uint64(start), uint64(stop)):
+        read_ahead(numbers, i)
         numbers[i] = adopted[uint64(numbers[i])]

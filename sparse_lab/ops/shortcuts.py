@@ -13,7 +13,17 @@ import numpy as np
 
 from ..backends import backend_of
 from ..backends.base import Array, Backend, require_in_range
-from . import bags, cellwise, coordinates, duplicates, products, reductions, segments, softmax
+from . import (
+    bags,
+    cellwise,
+    coordinates,
+    dense,
+    duplicates,
+    products,
+    reductions,
+    segments,
+    softmax,
+)
 from .frame import shortcut_of
 from .limits import settings
 from .tensor import SparseTensor, trusted
@@ -118,6 +128,13 @@ def _cellwise(kind: str, /, a: Any, b: Any) -> Any:
         kind, coordinates.coalesce(a), coordinates.coalesce(b), tuple(coordinates.strides(a.shape))
     )
     return parts and trusted(*parts, a.shape, coalesced=True)
+
+
+@shortcut_of(dense.from_dense)
+def _from_dense(x: Any) -> Any:
+    xp = backend_of(x)
+    parts = _is_table(xp, x) and xp.is_large(x) and xp.from_dense(x)
+    return trusted(*parts, x.shape, coalesced=True) if parts else None
 
 
 @shortcut_of(duplicates.unique)

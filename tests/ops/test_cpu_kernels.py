@@ -102,9 +102,12 @@ def test_coalescing(shape, presorted):
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
 @pytest.mark.parametrize("distinct", [1, 1024, 1025, 70_000])
-def test_numbering_keys(distinct, dtype):
-    rng, limits = np.random.default_rng(0), np.iinfo(dtype)
-    keys = rng.choice(rng.integers(limits.min, limits.max, distinct, dtype), 70_000)
+@pytest.mark.parametrize("span", [2, 4096, 70_000, 2**32, "one far key"])
+def test_numbering_keys(distinct, dtype, span):
+    rng, half = np.random.default_rng(0), 2048 if span == "one far key" else span // 2
+    keys = rng.choice(rng.integers(-half, half, distinct, dtype), 70_000)
+    if span == "one far key":
+        keys[-5] = np.iinfo(dtype).min
     places = {}
     expected = [places.setdefault(key, len(places)) for key in keys.tolist()]
     values, inverse = sl.unique(keys)
@@ -126,3 +129,15 @@ def test_a_bad_index_among_many(bad):
     indices[69_998] = bad
     with pytest.raises(ValueError, match="of entry 69998 is outside"):
         sl.SparseTensor(indices, np.ones(70_000), (300, 400))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, bool])
+@pytest.mark.parametrize("shape", [(70_001,), (301, 299), (41, 1, 43, 47)])
+@pytest.mark.parametrize("density", [0, 0.05, 1])
+def test_finding_what_is_not_zero(density, shape, dtype):
+    rng = np.random.default_rng(0)
+    stored, zeros = rng.choice([np.nan, -np.inf, 1e-40, -3], shape), rng.choice([0.0, -0.0], shape)
+    dense = np.where(rng.random(shape) < density, stored, zeros).astype(dtype).T
+    x = sl.from_dense(dense)
+    assert np.array_equal(x.indices, np.argwhere(dense))
+    np.testing.assert_array_equal(x.values, dense[dense != 0], strict=True)

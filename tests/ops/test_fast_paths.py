@@ -124,7 +124,7 @@ def test_plain_arguments_take_the_shortcuts(monkeypatch, three_threads):
         sl.SparseTensor([[1, 0], [0, 0]], [1.0, 2], (2, 2)),
     )
     arguments = {"segment": (values, ids, 2), "reduce": (x, 1), "embedding": (values, ids, ids, 2)}
-    arguments |= {"matmul": (x, values), "coalesce": (x,), "unique": (ids,)}
+    arguments |= {"matmul": (x, values), "coalesce": (x,), "unique": (ids,), "from": (values,)}
     arguments |= dict.fromkeys(["add", "maximum", "minimum"], (x, x))
     for op, shortcut in frame._SHORTCUTS.items():
         assert shortcut(*arguments[op.__name__.split("_")[0]]) is not None
