@@ -19,7 +19,7 @@ from .combine import COMBINE, SPREAD
 from .cpu_entries import id_at, lacks_row, row_at, value_at
 from .cpu_jit import compiled, prefetch, prefetch_row, read_ahead, registers
 
-AHEAD = 64
+AHEAD = 80
 """How many entries early a row is asked for, so that it has arrived when its turn comes."""
 
 
