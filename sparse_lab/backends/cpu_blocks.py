@@ -15,7 +15,7 @@ from numba import uint16, uint64
 from .base import require_in_range
 from .combine import COMBINE
 from .cpu_entries import lacks_row, row_at, value_at
-from .cpu_jit import compiled, prefetch, read_ahead
+from .cpu_jit import as_input, compiled, prefetch, read_ahead
 from .cpu_pool import each, in_parts, stretches, threads_for
 
 BLOCK = 1 << 16
@@ -43,7 +43,8 @@ def reduce_by_block(kind: str, entries: Any, out: np.ndarray, identity: np.ndarr
         return np.stack([owners, starts, np.minimum(starts + PAGE, places[owners])], axis=1)
 
     def reduce(start: int, stop: int) -> None:
-        _reduce(kind)(dealt, pages, first_pages, np.full(BLOCK, identity[0]), out, start, stop)
+        own = np.full(BLOCK, identity[0])
+        _reduce(kind)(as_input(dealt), pages, first_pages, own, out, start, stop)
 
     pages = np.concatenate(each(deal, enumerate(parts)))
     pages = pages[np.argsort(pages[:, 0], kind="stable")]

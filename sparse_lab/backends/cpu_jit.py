@@ -78,7 +78,10 @@ def registers(typing_context: Any, like: Any) -> Any:
 
 @_intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """Ask the processor to start fetching `array[index]`. It is a hint, and never faults."""
+    """Ask the processor to start fetching `array[index]`. It is a hint, and never faults.
+
+    Unless the array is read-only it is fetched for writing, which takes it from other cores.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         parts = context.make_array(array)(context, builder, args[0])
@@ -87,7 +90,7 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, word(0), word(3), word(1)])  # to read, into every cache
+        builder.call(function, [address, word(int(array.mutable)), word(3), word(1)])
         return context.get_dummy_value()
 
     return numba.void(array, index), emit
