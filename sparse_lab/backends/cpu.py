@@ -113,14 +113,10 @@ class Cpu(Backend):
         return super().unravel(flat, shape)
 
     def reduce_cells(self, kind: str, x: Any, strides: tuple[int, ...], n: int) -> Array:
-        column = x.values[:, None]
-        if self.is_large(column):
-            return _large.reduce.reduce_rows(
-                kind, column, None, None, x.indices, n, column.dtype, strides
-            )
-        return self.reduce_rows(
-            kind, column, None, None, self.ravel(x.indices, strides), n, column.dtype
-        )
+        table, dtype = x.values[:, None], x.values.dtype
+        if self.is_large(table):
+            return _large.reduce.reduce_rows(kind, table, None, None, x.indices, n, dtype, strides)
+        return self.reduce_rows(kind, table, None, None, self.ravel(x.indices, strides), n, dtype)
 
     def softmax(self, rows: Array, ids: Array, n: int, check: bool) -> Array:
         if not _large.reduce.is_moderate(rows):

@@ -1,8 +1,7 @@
 """The loops that reduce on the CPU.
 
 Tables arrive flat, with `width` values to a row, and each loop handles the entries from `start`
-to `stop`. `entries` is a table, its rows, their weights and their ids. A loop is compiled apart
-for rows or weights of None.
+to `stop`. `entries` is a table, its rows, their weights and their ids.
 
 Indices are made unsigned. Numba then need not look out for negative ones, and one comparison
 finds an id that is out of range on either side. A loop that meets one returns False.
@@ -92,9 +91,8 @@ def scatter_runs(kind: str) -> Callable[..., bool]:
             cell = uint64(segment)
             mixed = cell >= uint64(len(out))
             for j in range(8):
-                mixed |= (id_at(ids, strides, i + j) != segment) | lacks_row(
-                    rows, i + j, len(table)
-                )
+                mixed |= id_at(ids, strides, i + j) != segment
+                mixed |= lacks_row(rows, i + j, len(table))
             if mixed:
                 for j in range(8):
                     valid &= _join(combine, entries, strides, out, i + j)

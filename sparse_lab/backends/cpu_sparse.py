@@ -32,10 +32,8 @@ def coalesce(x: Any, strides: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         return x.indices, x.values
     indices, values, pieces = _result(sizes, x)
     given = bits, x.shape, as_input(x.values)
-    each(
-        _add_repeats,
-        [(keys[slice(*p)], *given, *out) for p, out in zip(parts, pieces, strict=True)],
-    )
+    jobs = [(keys[i:j], *given, *out) for (i, j), out in zip(parts, pieces, strict=True)]
+    each(_add_repeats, jobs)
     return indices, values
 
 
@@ -104,10 +102,8 @@ def _walk(
         read_ahead(a, i * len(strides))
         read_ahead(b, j * len(strides))
         # Reading the next two before they are needed halves the wait between steps.
-        next_x, next_y = (
-            id_at(a, strides, min(i + 1, i_stop - 1)),
-            id_at(b, strides, min(j + 1, j_stop - 1)),
-        )
+        next_x = id_at(a, strides, min(i + 1, i_stop - 1))
+        next_y = id_at(b, strides, min(j + 1, j_stop - 1))
         in_a, in_b = x <= y, y <= x
         steps[uint64(place)] = in_a + 2 * in_b
         x, y = next_x if in_a else x, next_y if in_b else y
@@ -128,16 +124,12 @@ def _follow(kind: str, rank: int) -> Callable[..., None]:
     ) -> None:
         zero = x.dtype.type(0)
         for place, step in enumerate(steps):
-            # Reading both sides and then choosing is faster than a branch that nobody can predict.
-            in_a, in_b, p, q = (
-                int(step & 1),
-                int(step >> 1),
-                min(i, len(x) - 1),
-                min(j, len(y) - 1),
-            )
             read_ahead(a, i * rank)
             read_ahead(b, j * rank)
             read_ahead(indices, place * rank)
+            in_a, in_b = int(step & 1), int(step >> 1)
+            # Reading both sides and then choosing is faster than a branch that nobody can predict.
+            p, q = min(i, len(x) - 1), min(j, len(y) - 1)
             left, right = x[uint64(p)], y[uint64(q)]
             values[place] = combine(left if in_a else zero, right if in_b else zero)
             for axis in range(rank):

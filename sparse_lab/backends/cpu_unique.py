@@ -10,7 +10,7 @@ from numba.extending import register_jitable
 
 from .cpu_index import bounds
 from .cpu_jit import as_input, compiled, prefetch, read_ahead
-from .cpu_pool import on_all_cores, stretches
+from .cpu_pool import each, on_all_cores, stretches, threads_with_own_result
 
 
 def unique(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,8 +25,9 @@ def unique(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         table.number(keys[start:stop], numbers[start:stop])
         return table
 
-    first, *others = tables = on_all_cores(number, length=len(keys))
-    for table, (start, stop) in zip(others, stretches(len(keys), len(tables))[1:], strict=True):
+    parts = stretches(len(keys), threads_with_own_result(len(keys), room))
+    first, *others = each(number, parts)
+    for table, (start, stop) in zip(others, parts[1:], strict=True):
         adopted = np.empty(table.size, table.slots.dtype)
         first.number(table.distinct, adopted)
         on_all_cores(_renumber, numbers[start:stop], adopted, length=stop - start)

@@ -45,9 +45,8 @@ class Cuda(Backend):
         if kind == "sum" and table.dtype.kind == "c" and weights is None and table.size:
             # The real and the imaginary parts are two columns, and so can use atomics.
             parts = self._readable(table).view(np.finfo(table.dtype).dtype)
-            return self.reduce_rows(
-                kind, parts, rows, None, ids, n, np.finfo(dtype).dtype, check
-            ).view(dtype)
+            sums = self.reduce_rows(kind, parts, rows, None, ids, n, np.finfo(dtype).dtype, check)
+            return sums.view(dtype)
         return self._reduce(kind, table, rows, weights, ids[:, None], (1,), n, dtype, check)
 
     def reduce_cells(self, kind: str, x: Any, strides: tuple[int, ...], n: int) -> Array:
@@ -68,7 +67,7 @@ class Cuda(Backend):
         """`reduce_rows` by the ids `cells @ strides`, which the kernel works out as it reads."""
         from . import cuda_kernels
 
-        wide, (m, width) = dtypes.widest(dtype), (len(cells), table.shape[1])
+        wide, m, width = dtypes.widest(dtype), len(cells), table.shape[1]
         out = self.full((n * width,), dtypes.identity(kind, dtype), wide)
         if m == 0 or width == 0:
             return out.astype(dtype)

@@ -93,7 +93,7 @@ def reduce_runs(kind: str, number: Any, gathered: bool, weighted: bool) -> Calla
 def reduce_sorted(kind: str, number: Any, gathered: bool, weighted: bool) -> Callable[..., None]:
     """A reduction with one thread for each cell of `out`, and so no atomics.
 
-    Complex numbers need it: they are too wide for one. Segment s holds the entries
+    Complex products need it: they are too wide for one. Segment s holds the entries
     `order[offsets[s]:offsets[s + 1]]`.
     """
     combine = COMBINE[kind]

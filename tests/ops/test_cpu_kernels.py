@@ -141,3 +141,12 @@ def test_finding_what_is_not_zero(density, shape, dtype):
     x = sl.from_dense(dense)
     assert np.array_equal(x.indices, np.argwhere(dense))
     np.testing.assert_array_equal(x.values, dense[dense != 0], strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float16", "complex64"])
+def test_very_many_segments_in_other_dtypes(dtype):
+    rng, n = np.random.default_rng(0), 4_300_000
+    ids, values = rng.integers(0, 5000, 70_000) * 859, rng.integers(0, 3, 70_000).astype(dtype)
+    total = np.bincount(ids, values.real, n)
+    assert np.array_equal(sl.segment_sum(values, ids, n), total)
+    assert np.array_equal(sl.segment_any(values, ids, n), total > 0)
