@@ -113,7 +113,7 @@ class Cpu(Backend):
         return super().unravel(flat, shape)
 
     def reduce_cells(self, kind: str, x: Any, strides: tuple[int, ...], n: int) -> Array:
-        table, dtype = x.values[:, None], x.values.dtype
+        table, dtype = x.values[:, None], dtypes.reduced(kind, x.values.dtype)
         if self.is_large(table):
             return _large.reduce.reduce_rows(kind, table, None, None, x.indices, n, dtype, strides)
         return self.reduce_rows(kind, table, None, None, self.ravel(x.indices, strides), n, dtype)

@@ -50,7 +50,8 @@ class Cuda(Backend):
         return self._reduce(kind, table, rows, weights, ids[:, None], (1,), n, dtype, check)
 
     def reduce_cells(self, kind: str, x: Any, strides: tuple[int, ...], n: int) -> Array:
-        return self._reduce(kind, x.values[:, None], None, None, x.indices, strides, n, x.dtype)
+        dtype = dtypes.reduced(kind, x.dtype)
+        return self._reduce(kind, x.values[:, None], None, None, x.indices, strides, n, dtype)
 
     def _reduce(
         self,

@@ -31,6 +31,7 @@ def working(dtype: np.dtype) -> np.dtype:
     return np.promote_types(inexact(dtype), np.float32)
 
 
+@functools.cache
 def reduced(kind: str, dtype: np.dtype) -> np.dtype:
     """The dtype of a reduction's result. Integer sums and products widen, as in NumPy."""
     return widest(dtype) if kind in ("sum", "prod") and family(dtype) in "biu" else dtype

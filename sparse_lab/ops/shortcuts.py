@@ -13,6 +13,7 @@ import numpy as np
 
 from ..backends import backend_of
 from ..backends.base import Array, Backend, require_in_range
+from ..backends.dtypes import reduced
 from . import (
     bags,
     cellwise,
@@ -30,6 +31,7 @@ from .tensor import SparseTensor, trusted
 
 FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
 INTEGERS = {np.dtype(np.int32), np.dtype(np.int64)}
+NUMBERS = FLOATS | INTEGERS
 
 
 @shortcut_of(segments.segment_sum, "sum")
@@ -39,9 +41,9 @@ INTEGERS = {np.dtype(np.int32), np.dtype(np.int64)}
 @shortcut_of(softmax.segment_softmax, "softmax")
 def _segments(kind: str, /, values: Any, ids: Any, num_segments: Any = None) -> Any:
     xp = backend_of(values, ids)
-    if not (_is_table(xp, values) and _is_vector(xp, ids, INTEGERS, len(values))):
+    if not (_is_table(xp, values, NUMBERS) and _is_vector(xp, ids, INTEGERS, len(values))):
         return None
-    if kind == "softmax" and not xp.is_large(values):
+    if kind == "softmax" and not (xp.is_large(values) and values.dtype in FLOATS):
         return None
     rows, check = values.reshape(len(values), -1), num_segments is not None
     if not (n := _modest(num_segments if check else _count_segments(xp, ids), rows.shape[1])):
@@ -52,7 +54,8 @@ def _segments(kind: str, /, values: Any, ids: Any, num_segments: Any = None) -> 
     if kind == "mean":
         total = xp.reduce_rows("sum", rows, None, None, ids, n, np.dtype(np.float64), check)
         return segments.divide(xp, total.reshape(shape), xp.count(ids, n), values.dtype)
-    return xp.reduce_rows(kind, rows, None, None, ids, n, values.dtype, check).reshape(shape)
+    dtype = reduced(kind, values.dtype)
+    return xp.reduce_rows(kind, rows, None, None, ids, n, dtype, check).reshape(shape)
 
 
 @shortcut_of(bags.embedding_bag)
@@ -73,10 +76,10 @@ def _bags(table: Any, ids: Any, bags: Any, num_bags: Any, *, weights: Any = None
 
 @shortcut_of(products.matmul)
 def _matmul(a: Any, b: Any) -> Any:
-    if not _is_floats(a) or len(a.shape) != 2:
+    if not _is_tensor(a, NUMBERS) or len(a.shape) != 2:
         return None
     xp, (m, k) = backend_of(a.values, b), a.shape
-    if not (type(a.values) is type(b) and _is_table(xp, b) and b.dtype == a.values.dtype):
+    if not (type(a.values) is type(b) and _is_table(xp, b, NUMBERS) and b.dtype == a.values.dtype):
         return None
     if b.ndim > 2 or len(b) != k:
         return None
@@ -91,7 +94,7 @@ def _matmul(a: Any, b: Any) -> Any:
 @shortcut_of(reductions.reduce_max, "max")
 @shortcut_of(reductions.reduce_min, "min")
 def _reduce(kind: str, /, x: Any, axis: Any) -> Any:
-    if not _is_floats(x) or type(axis) is not int or not -x.ndim <= axis < x.ndim:
+    if not _is_tensor(x, NUMBERS) or type(axis) is not int or not -x.ndim <= axis < x.ndim:
         return None
     shape, strides, n = _without(x.shape, axis)
     if not _modest(n, 1):
@@ -102,7 +105,7 @@ def _reduce(kind: str, /, x: Any, axis: Any) -> Any:
 
 @shortcut_of(coordinates.coalesce)
 def _coalesce(x: Any) -> Any:
-    if not _is_floats(x) or x._coalesced or not x.shape:
+    if not _is_tensor(x) or x._coalesced or not x.shape:
         return None
     xp = backend_of(x.values)
     parts = xp.is_large(x.values) and xp.coalesce(x, tuple(coordinates.strides(x.shape)))
@@ -118,7 +121,7 @@ def _coalesce(x: Any) -> Any:
 @shortcut_of(cellwise.maximum, "max")
 @shortcut_of(cellwise.minimum, "min")
 def _cellwise(kind: str, /, a: Any, b: Any) -> Any:
-    if not (_is_floats(a) and _is_floats(b) and a.shape):
+    if not (_is_tensor(a) and _is_tensor(b) and a.shape):
         return None
     xp = backend_of(a.values)
     alike = (a.shape, a.dtype, a.backend) == (b.shape, b.dtype, b.backend)
@@ -149,16 +152,16 @@ def _is_array(xp: Backend, x: Array, dtypes: set[Any]) -> bool:
     return kind is xp.array_type and x.dtype in dtypes
 
 
-def _is_table(xp: Backend, x: Array) -> bool:
-    return _is_array(xp, x, FLOATS) and x.ndim > 0 and x.size > 0
+def _is_table(xp: Backend, x: Array, dtypes: set[Any] = FLOATS) -> bool:
+    return _is_array(xp, x, dtypes) and x.ndim > 0 and x.size > 0
 
 
 def _is_vector(xp: Backend, x: Array, dtypes: set[Any], length: int | None = None) -> bool:
     return _is_array(xp, x, dtypes) and x.ndim == 1 and length in (None, len(x))
 
 
-def _is_floats(x: Any) -> bool:
-    return type(x) is SparseTensor and _is_array(backend_of(x.values), x.values, FLOATS)
+def _is_tensor(x: Any, dtypes: set[Any] = FLOATS) -> bool:
+    return type(x) is SparseTensor and _is_array(backend_of(x.values), x.values, dtypes)
 
 
 def _count_segments(xp: Backend, ids: Array) -> int:

@@ -51,6 +51,18 @@ def test_other_dtypes_on_the_kernels(dtype, monkeypatch, three_threads):
     both_ways(monkeypatch, sl.matmul, sl.from_dense(table.T), table)
 
 
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_integers_on_the_shortcuts(dtype, backend, monkeypatch, three_threads):
+    rng = np.random.default_rng(0)
+    table, ids = rng.integers(-(2**31), 2**31, (12, 3)).astype(dtype), rng.integers(0, 4, 12)
+    x = sl.from_dense(table.T)
+    for op in (sl.segment_sum, sl.segment_mean, sl.segment_max, sl.segment_softmax):
+        both_ways(monkeypatch, op, table, ids, 5, backend=backend)
+    for op in (sl.reduce_sum, sl.reduce_min):
+        both_ways(monkeypatch, op, x, 1, backend=backend)
+    both_ways(monkeypatch, sl.matmul, x, table, backend=backend)
+
+
 @pytest.mark.parametrize("layout", ["shuffled", "sorted", "one segment", "power law"])
 @pytest.mark.parametrize(("width", "n"), [((), 50), ((), 10**5), ((3,), 50), ((21,), 10**4)])
 def test_layouts_with_nan_and_infinities(layout, width, n, monkeypatch, three_threads):
