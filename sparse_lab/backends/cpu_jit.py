@@ -46,8 +46,7 @@ def as_input(x: np.ndarray | None) -> Any:
 @register_jitable
 def read_ahead(array: Any, i: Any) -> None:
     """For a loop that walks through `array`. The processor's own guess comes too late."""
-    if array is not None:
-        prefetch(array, uint64(i) + uint64(32 * _per_cache_line(array)))
+    prefetch(array, uint64(i) + uint64(32 * _per_cache_line(array)))
 
 
 @register_jitable(inline="always")  # so that the loop unrolls for a constant width

@@ -17,8 +17,8 @@ def defer(ok: Array, message: str, fields: dict[str, Any]) -> None:
     data = _first_offender(ok, message, fields)
     assertion = tf.raw_ops.Assert(condition=passed, data=data, summarize=32)
     if call := running.get():
-        call.enter(tf.control_dependencies([assertion]))
-        call.guards += (functools.partial(_nan_unless, passed),)
+        call.scopes.enter_context(tf.control_dependencies([assertion]))
+        call.guards.append(functools.partial(_nan_unless, passed))
 
 
 def _first_offender(ok: Array, message: str, fields: dict[str, Any]) -> list[Any]:

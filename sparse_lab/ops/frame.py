@@ -44,10 +44,10 @@ def _run(body: Callable[..., R], shortcut: Any, args: Any, kwargs: Any) -> R:
     outermost, call = running.get() is None, Call()
     token = running.set(call)
     try:
-        return _deliver(body(*args, **kwargs), call, outermost)
+        with call.scopes:
+            return _deliver(body(*args, **kwargs), call, outermost)
     finally:
         running.reset(token)
-        call.close()
 
 
 def shortcut_of(
