@@ -8,9 +8,8 @@ from .core.segments import Segments
 from .core.tensor import SparseTensor, as_sparse, to
 from .ops import operators as _operators
 from .ops import random
-from .ops.arithmetic import multiply
+from .ops.arithmetic import add, maximum, minimum, multiply
 from .ops.bags import embedding_bag
-from .ops.cellwise import add, maximum, minimum
 from .ops.coalescing import coalesce
 from .ops.construct import bucketize, column_ids, empty, from_ragged, merge, ones
 from .ops.dense import from_dense, to_dense, top_k
@@ -45,7 +44,9 @@ from .ops.segments import (
     segment_mean,
     segment_min,
     segment_prod,
+    segment_std,
     segment_sum,
+    segment_var,
 )
 from .ops.selecting import take
 from .ops.shaping import concat, reshape, transpose
@@ -56,7 +57,6 @@ from .ops.softmax import (
     segment_softmax,
     softmax,
 )
-from .ops.variance import segment_std, segment_var
 
 # Loaded on first use, so that the library imports without ipywidgets and matplotlib.
 _VIEWS = {

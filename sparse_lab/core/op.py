@@ -12,6 +12,7 @@ import numpy as np
 from .. import backends
 from ..backends import backend_of, running
 from ..backends.interface import Function
+from .docstrings import completed
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -24,8 +25,7 @@ def op(
     """Make the decorated function the *body* of an op: the idea alone, on checked arguments.
 
     `frame(body, ...)` has the parameters that callers see. It checks them, calls the body, and
-    finishes the result. If its docstring is shared by several ops, it goes where theirs says
-    `{parameters}`. The `settings` become attributes of the body, for the frame to read.
+    finishes the result. The `settings` become attributes of the body, for the frame to read.
     """
 
     def decorate(body: Function) -> Callable[P, R]:
@@ -34,10 +34,9 @@ def op(
         named.__kwdefaults__, named.__qualname__ = frame.__kwdefaults__, body.__name__
         vars(body).update(settings)
         run: Any = _op(named, body)
-        first, *parameters = (signature := inspect.signature(frame)).parameters.values()
+        _, *parameters = (signature := inspect.signature(frame)).parameters.values()
         run.__signature__ = signature.replace(parameters=parameters)
-        shared = inspect.cleandoc(frame.__doc__ or "").partition("\n\n")[2]
-        run.__doc__ = inspect.cleandoc(body.__doc__ or "").replace("{parameters}", shared)
+        run.__doc__ = completed(body.__doc__, frame.__doc__)
         return run
 
     return decorate
@@ -45,6 +44,7 @@ def op(
 
 def recipe(body: Callable[P, R]) -> Callable[P, R]:
     """Make `body` an op that has no frame, because the ops that it calls do its checking."""
+    body.__doc__ = completed(body.__doc__)
     return _op(_unframed, body)
 
 

@@ -7,27 +7,77 @@ import numpy as np
 
 from ..backends import dtypes, xp
 from ..backends.interface import Array, Function, Shape
-from ..core.checks import (
-    ANYTHING,
-    NUMBERS,
-    REALS,
-    check_dtype,
-    check_operands,
-    check_same,
-)
+from ..core.checks import ANYTHING, NUMBERS, REALS, check_dtype, check_operands, check_same
 from ..core.op import bookkeeping, op, recipe
-from ..core.pattern import Pattern
+from ..core.pattern import Pattern, ranks
 from ..core.tensor import SparseTensor, check_sparse, is_sparse, trusted
-from .cellwise import add
 from .coalescing import alike, coalesce, without_repeats
-from .editing import put, retain
+from .editing import put, retain, stacked
 from .pairing import is_one, matches, shared_ids
+from .reductions import against_zero
 from .selecting import take
 
 DENSE = "{what} would fill the missing cells. {instead}"
 STORED_OR_ALL = (
     "For the stored entries alone, write x.with_values({stored}). For every cell, write {every}."
 )
+
+
+def _of_a_pair(body: Any, /, a: Any, b: Any) -> SparseTensor:
+    """The frame of `add`, `maximum` and `minimum`. A cell that only one stores is 0 in the other.
+
+    Parameters
+    ----------
+    a, b : sparse tensors, of the same shape
+
+    Returns
+    -------
+    coalesced sparse tensor, of that shape
+        It stores every cell that `a` or `b` does, in a dtype that holds both.
+    """
+    a, b = check_sparse(a, body.takes, borrow=True), check_sparse(b, body.takes, borrow=True)
+    check_same(a.shape, b.shape, "The shapes {first} and {second} must be the same.")
+    return body(*alike(coalesce(a), coalesce(b)))
+
+
+@op(_of_a_pair, takes=NUMBERS)
+def add(a: SparseTensor, b: SparseTensor) -> SparseTensor:
+    """The sum of two sparse tensors. Where they cancel, a zero is stored.
+
+    >>> sl.add(sl.from_dense([1, 0, 2]), sl.from_dense([0, 0, -2])).values
+    array([1, 0])
+    """
+    both = stacked(a, b)
+    return coalesce(both)
+
+
+@op(_of_a_pair, takes=REALS)
+def maximum(a: SparseTensor, b: SparseTensor) -> SparseTensor:
+    """The larger of two sparse tensors at each cell. Ties share the gradient equally.
+
+    >>> sl.to_dense(sl.maximum(sl.from_dense([1, -4, 0]), sl.from_dense([3, 0, 2])))
+    array([3, 0, 2])
+    """
+    return _extreme("max", a, b)
+
+
+@op(_of_a_pair, takes=REALS)
+def minimum(a: SparseTensor, b: SparseTensor) -> SparseTensor:
+    """The smaller of two sparse tensors at each cell. Ties share the gradient equally.
+
+    >>> sl.to_dense(sl.minimum(sl.from_dense([1, -4, 0]), sl.from_dense([3, 0, 2])))
+    array([ 1, -4,  0])
+    """
+    return _extreme("min", a, b)
+
+
+def _extreme(kind: str, a: SparseTensor, b: SparseTensor) -> SparseTensor:
+    both = stacked(a, b)
+    same_cell, firsts = ranks(both.pattern.keys())
+    lonely = same_cell.counts == 1  # these cells meet the other tensor's zero
+    best = same_cell.reduce(kind, both.values)
+    values = against_zero(kind, best, lonely, both.values, same_cell)
+    return trusted(both.pattern.take(firsts, coalesced=True), values)
 
 
 def _of_factors(body: Function, /, a: Any, b: Any) -> SparseTensor:

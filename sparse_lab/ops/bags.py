@@ -11,7 +11,7 @@ from ..core.op import op
 from ..core.segments import Segments, check_ids, check_room, trusted_segments
 from .grouped import fill_empty
 from .indexing import is_ragged
-from .variance import root
+from .segments import root
 
 COMBINERS = ("sum", "mean", "sqrtn", "max")
 

@@ -36,8 +36,7 @@ def empty(shape: Any, dtype: Any = np.float64, *, backend: str | None = None) ->
     ----------
     shape : sequence of int
     dtype : dtype
-    backend : str, optional
-        By default "numpy", or the back end of `shape`.
+    {backend}
 
     Returns
     -------

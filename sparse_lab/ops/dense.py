@@ -5,13 +5,7 @@ from typing import Any
 
 from ..backends import xp
 from ..backends.interface import Array, Function, Size
-from ..core.checks import (
-    ANYTHING,
-    REALS,
-    check_array,
-    check_count,
-    check_scalar,
-)
+from ..core.checks import ANYTHING, REALS, check_array, check_count, check_scalar
 from ..core.limits import check_size
 from ..core.op import op
 from ..core.pattern import Pattern

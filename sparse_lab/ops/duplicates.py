@@ -10,7 +10,7 @@ from ..backends.interface import Array, Function
 from ..core.checks import INTEGERS, KEYS, check_array, check_vector
 from ..core.op import op
 from ..core.segments import Segments, check_entries, check_gradient, check_ids, trusted_segments
-from .layouts import without_padding
+from .grouped import without_padding
 
 
 def _of_keys(body: Function, /, x: Any) -> tuple[Array, Array]:
@@ -98,8 +98,7 @@ def deduplicate(rows: Array, ids: Array) -> tuple[Array, Array]:
     rows : array, shape [*ids.shape, ...], or `tf.IndexedSlices`
     ids : integer array or Segments
         Left out for `tf.IndexedSlices`, which has its own.
-    drop_invalid : bool
-        Skip ids that are negative or too large, which are otherwise an error.
+    {drop_invalid}
 
     Returns
     -------
@@ -139,8 +138,7 @@ def mask_rows(rows: Array, ids: Array, drop: Array) -> tuple[Array, Array]:
         Left out for `tf.IndexedSlices`, which has its own.
     drop : integer array of any shape
         The ids to take out. They need not occur.
-    drop_invalid : bool
-        Skip ids that are negative or too large, which are otherwise an error.
+    {drop_invalid}
 
     Returns
     -------

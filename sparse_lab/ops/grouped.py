@@ -100,3 +100,12 @@ def fill_empty(result: Array, counts: Array, empty: Any) -> Array:
     dtype = xp.dtype(result)
     fill = xp.full((), check_scalar(empty, dtype, "empty"), dtype)
     return xp.where(per_row(counts == 0, result), fill, result)
+
+
+@bookkeeping
+def without_padding(values: Array, segments: Segments) -> tuple[Array, Segments]:
+    if not segments.padded:
+        return values, segments
+    real = xp.nonzero(segments.valid)
+    ids = xp.gather(segments.unchecked, real)
+    return xp.gather(values, real), trusted_segments(ids, segments.num_segments)

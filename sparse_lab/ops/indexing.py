@@ -101,8 +101,7 @@ def scatter(values: Array, segments: Segments, fill: Any) -> Array:
         For the rows that nothing is written to. For strings, 0 means "".
     axis : int
         The axis of `values` that the ids run along. The result has `size` there.
-    drop_invalid : bool
-        Skip ids outside the range, which are otherwise an error.
+    {drop_invalid}
 
     Returns
     -------

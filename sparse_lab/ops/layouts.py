@@ -7,9 +7,9 @@ import numpy as np
 from ..backends import xp
 from ..backends.interface import Array, Function
 from ..core.checks import ANYTHING
-from ..core.op import bookkeeping, op
-from ..core.segments import Segments, trusted_segments
-from .grouped import Grouped, move_axes
+from ..core.op import op
+from ..core.segments import Segments
+from .grouped import Grouped, move_axes, without_padding
 from .segments import ids_alone
 
 
@@ -44,11 +44,7 @@ def offsets_from_ids(segments: Segments) -> Array:
 
     Parameters
     ----------
-    ids : integer array of any shape, or Segments
-    num_segments : int, optional
-        By default the largest id plus one.
-    drop_invalid : bool
-        Skip ids that are negative or too large, which are otherwise an error.
+    {ids, num_segments, drop_invalid}
 
     Returns
     -------
@@ -116,10 +112,7 @@ def sort_by_segment(values: Array, segments: Segments) -> tuple[Array, Array]:
     ids : integer array or Segments
     num_segments : int, optional
         If given, the ids are checked against it.
-    axis : int
-        The axis of `values` that the ids run along.
-    drop_invalid : bool
-        Skip ids that are negative or too large, which are otherwise an error.
+    {axis, drop_invalid}
 
     Returns
     -------
@@ -133,12 +126,3 @@ def sort_by_segment(values: Array, segments: Segments) -> tuple[Array, Array]:
     """
     order = segments.order
     return xp.gather(values, order), xp.gather(segments.ids, order)
-
-
-@bookkeeping
-def without_padding(values: Array, segments: Segments) -> tuple[Array, Segments]:
-    if not segments.padded:
-        return values, segments
-    real = xp.nonzero(segments.valid)
-    ids = xp.gather(segments.unchecked, real)
-    return xp.gather(values, real), trusted_segments(ids, segments.num_segments)

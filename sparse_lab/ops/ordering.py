@@ -59,14 +59,10 @@ def segment_rank(values: Array, segments: Segments, descending: bool) -> Array:
     ----------
     values : real array, shape [*ids.shape, ...]
         NaN counts as the largest.
-    ids : integer array or Segments
-        The segment of each value, in any order.
-    num_segments : int, optional
-        By default the largest id plus one.
+    {ids, num_segments}
     descending : bool
         Give rank 0 to the largest value, and not the smallest.
-    axis : int
-        The axis of `values` that the ids run along.
+    {axis}
     drop_invalid : bool
         Skip ids that are negative or too large, and give their entries 0.
 
@@ -126,10 +122,7 @@ def segment_top_k(values: Array, segments: Segments, k: Size, largest: bool) -> 
     Parameters
     ----------
     values : real array, shape [*ids.shape, ...]
-    ids : integer array or Segments
-        The segment of each value, in any order.
-    num_segments : int, optional
-        By default the largest id plus one.
+    {ids, num_segments}
     k : int
     largest : bool
         If false, the k smallest, smallest first.
@@ -138,8 +131,7 @@ def segment_top_k(values: Array, segments: Segments, k: Size, largest: bool) -> 
     empty : scalar, optional
         The value for the places that a short segment leaves. By default that of an empty maximum
         (-inf, or the smallest integer), or of an empty minimum.
-    drop_invalid : bool
-        Skip ids that are negative or too large, which are otherwise an error.
+    {drop_invalid}
 
     Returns
     -------
@@ -215,19 +207,11 @@ def segment_quantile(values: Array, segments: Segments, q: Array, method: Functi
     Parameters
     ----------
     values : real array, shape [*ids.shape, ...]
-    ids : integer array or Segments
-        The segment of each value, in any order.
-    num_segments : int, optional
-        By default the largest id plus one.
+    {ids, num_segments}
     q : number from 0 to 1, or a vector of them
     method : {"linear", "lower", "higher", "nearest", "midpoint"}
         What to give between two values, as in `np.quantile`.
-    axis : int
-        The axis of `values` that the ids run along. The result has its segments there.
-    empty : scalar, optional
-        The result for a segment with no entries.
-    drop_invalid : bool
-        Skip ids that are negative or too large, which are otherwise an error.
+    {axis, empty, drop_invalid}
 
     Returns
     -------
@@ -299,16 +283,12 @@ def segment_sample(segments: Segments, draws: Array, weights: Array | None, k: S
     ----------
     ids : integer array of any shape, or Segments
         To sample each node's neighbours, the node that each edge leads to.
-    num_segments : int, optional
-        By default the largest id plus one.
+    {num_segments}
     k : int
     weights : real array, of the shape of `ids`, optional
         Each draw picks among the remaining entries in proportion to these. An entry of weight 0
         is never drawn.
-    seed : int, optional
-        The same seed gives the same sample on the same back end.
-    drop_invalid : bool
-        Skip ids that are negative or too large, which are otherwise an error.
+    {seed, drop_invalid}
 
     Returns
     -------

@@ -7,20 +7,11 @@ import numpy as np
 
 from ..backends import dtypes, xp
 from ..backends.interface import Array, Shape, Size
-from ..core.checks import (
-    NUMBERS,
-    check_dtype,
-    check_scalar,
-    check_seed,
-    check_shape,
-    listed,
-)
+from ..core.checks import NUMBERS, check_dtype, check_scalar, check_seed, check_shape, listed
 from ..core.limits import INT64, check_size
 from ..core.op import bookkeeping, recipe
 from ..core.pattern import Pattern
-from ..core.segments import (
-    trusted_segments,
-)
+from ..core.segments import trusted_segments
 from ..core.tensor import SparseTensor, check_sparse, trusted
 from .coalescing import coalesce
 from .editing import retain
@@ -47,10 +38,9 @@ def normal(
     density : float from 0 to 1
         Each row stores `density * width` entries, rounded to the nearest whole number.
     mean, stddev : float
-    seed : int, optional
+    {seed}
     dtype : float dtype
-    backend : str, optional
-        By default "numpy", or the back end of `shape`.
+    {backend}
 
     Returns
     -------
@@ -95,10 +85,9 @@ def mask(
     symmetrical : bool
         What to do when the values do not fill that room evenly: leave the remainder out, or
         else give it to values chosen at random in each row.
-    seed : int, optional
+    {seed}
     dtype : dtype
-    backend : str, optional
-        By default "numpy", or the back end of `shape`.
+    {backend}
 
     Returns
     -------
@@ -145,10 +134,9 @@ def salt_pepper(
         Each row stores `density * width` entries, or one fewer if that is odd.
     salt, pepper : number
         A pepper of 0 is stored like any other value.
-    seed : int, optional
+    {seed}
     dtype : dtype
-    backend : str, optional
-        By default "numpy", or the back end of `shape`.
+    {backend}
 
     Returns
     -------
@@ -172,7 +160,7 @@ def dropout(x: Any, rate: float, seed: Any = None) -> SparseTensor:
     x : sparse tensor of any shape
         A stored zero is kept or dropped like any other entry.
     rate : float from 0 to 1
-    seed : int, optional
+    {seed}
 
     Returns
     -------

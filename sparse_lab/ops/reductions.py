@@ -7,18 +7,11 @@ import numpy as np
 
 from ..backends import dtypes, xp
 from ..backends.interface import Array, Function, Rows
-from ..core.checks import (
-    ANYTHING,
-    NUMBERS,
-    REALS,
-    check_axes,
-)
+from ..core.checks import ANYTHING, NUMBERS, REALS, check_axes
 from ..core.limits import INT64, check_size, volume
 from ..core.op import bookkeeping, op
 from ..core.pattern import Axes, Pattern, ranks
-from ..core.segments import (
-    Segments,
-)
+from ..core.segments import Segments
 from ..core.tensor import SparseTensor, check_sparse, trusted
 from .coalescing import without_repeats
 from .grouped import fill_empty
@@ -101,10 +94,6 @@ def _kept_axes(gone: Axes, rank: int, keepdims: bool) -> tuple[Axes, tuple[int |
 def reduce_sum(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
     """The sum of the stored entries along some axes. Where there are none it is 0.
 
-    {parameters}
-
-    Examples
-    --------
     >>> x = sl.from_dense([[3.0, 0, 1], [0, 0, 0], [0, -2, -5]])
     >>> sl.reduce_sum(x, axis=1)
     array([ 4.,  0., -7.])
@@ -117,10 +106,6 @@ def reduce_sum(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
 def reduce_mean(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
     """The mean of the stored entries along some axes. Where there are none it is 0.
 
-    {parameters}
-
-    Examples
-    --------
     >>> x = sl.from_dense([[3.0, 0, 1], [0, 0, 0], [0, -2, -5]])
     >>> sl.reduce_mean(x, axis=1)
     array([ 2. ,  0. , -3.5])
@@ -135,10 +120,6 @@ def reduce_mean(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array
 def reduce_max(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
     """The largest stored entry along some axes. Where there are none it is -inf.
 
-    {parameters}
-
-    Examples
-    --------
     >>> x = sl.from_dense([[3.0, 0, 1], [0, 0, 0], [0, -2, -5]])
     >>> sl.reduce_max(x, axis=1)
     array([  3., -inf,  -2.])
@@ -158,10 +139,6 @@ def reduce_max(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
 def reduce_min(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
     """The smallest stored entry along some axes. Where there are none it is inf.
 
-    {parameters}
-
-    Examples
-    --------
     >>> x = sl.from_dense([[3.0, 0, 1], [0, 0, 0], [0, -2, -5]])
     >>> sl.reduce_min(x, axis=1, empty=np.nan)
     array([ 1., nan, -5.])
@@ -179,10 +156,6 @@ def reduce_min(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
 def reduce_prod(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
     """The product of the stored entries along some axes. Where there are none it is 1.
 
-    {parameters}
-
-    Examples
-    --------
     >>> x = sl.from_dense([[3.0, 0, 1], [0, 0, 0], [0, -2, -5]])
     >>> sl.reduce_prod(x, axis=1)
     array([ 3.,  1., 10.])
@@ -197,10 +170,6 @@ def reduce_prod(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array
 def reduce_any(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
     """Whether any stored entry along some axes is true, or not zero.
 
-    {parameters}
-
-    Examples
-    --------
     >>> x = sl.from_dense([[3.0, 0, 1], [0, 0, 0], [0, -2, -5]])
     >>> sl.reduce_any(x, axis=1)
     array([ True, False,  True])
@@ -213,10 +182,6 @@ def reduce_any(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
 def reduce_all(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
     """Whether all stored entries along some axes are true, or not zero.
 
-    {parameters}
-
-    Examples
-    --------
     >>> x = sl.from_dense([[1, 1], [1, 0]])
     >>> sl.reduce_all(x, axis=1), sl.reduce_all(x, axis=1, implicit_zeros=True)
     (array([ True,  True]), array([ True, False]))
@@ -231,10 +196,6 @@ def reduce_all(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
 def reduce_logsumexp(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
     """log(sum(exp(entries))) along some axes. Where there are none it is -inf.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.reduce_logsumexp(sl.from_dense([[-200.0, -201, 0]]), axis=1).round(3)
     array([-199.687])
     """
@@ -248,10 +209,6 @@ def reduce_logsumexp(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> 
 def reduce_count(x: SparseTensor, kept_axes: Axes, implicit_zeros: bool) -> Array:
     """How many cells are stored along some axes. A stored zero counts.
 
-    {parameters}
-
-    Examples
-    --------
     >>> x = sl.from_dense([[3.0, 0, 1], [0, 0, 0], [0, -2, -5]])
     >>> sl.reduce_count(x, axis=1)
     array([2, 0, 2])

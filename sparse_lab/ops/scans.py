@@ -32,12 +32,10 @@ def _running(
     values : array, shape [*ids.shape, ...]
     ids : integer array or Segments
         The segment of each value, in any order. A segment's entries count by their position.
-    num_segments : int, optional
-        By default the largest id plus one.
+    {num_segments}
     exclusive : bool
         Leave out each entry's own value. The first of a segment then gets the identity.
-    axis : int
-        The axis of `values` that the ids run along.
+    {axis}
     drop_invalid : bool
         Skip ids that are negative or too large, and give their entries 0.
 
@@ -56,10 +54,6 @@ def segment_cumsum(values: Array, segments: Segments, exclusive: bool) -> Array:
 
     Floats add up in float64 and round once. Integers and bools widen to 64 bits.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_cumsum([1, 10, 2, 20, 3], [0, 1, 0, 1, 0])
     array([ 1, 10,  3, 30,  6])
     >>> sl.segment_cumsum([1, 10, 2, 20, 3], [0, 1, 0, 1, 0], exclusive=True)
@@ -72,10 +66,6 @@ def segment_cumsum(values: Array, segments: Segments, exclusive: bool) -> Array:
 def segment_cumprod(values: Array, segments: Segments, exclusive: bool) -> Array:
     """The running product of each segment.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_cumprod([1, 10, 2, 20, 3], [0, 1, 0, 1, 0])
     array([  1,  10,   2, 200,   6])
     """
@@ -86,10 +76,6 @@ def segment_cumprod(values: Array, segments: Segments, exclusive: bool) -> Array
 def segment_cummax(values: Array, segments: Segments, exclusive: bool) -> Array:
     """The largest value so far in each segment. Of equal values the first gets the gradient.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_cummax([2, 20, 1, 10, 3], [0, 1, 0, 1, 0])
     array([ 2, 20,  2, 20,  3])
     """
@@ -100,10 +86,6 @@ def segment_cummax(values: Array, segments: Segments, exclusive: bool) -> Array:
 def segment_cummin(values: Array, segments: Segments, exclusive: bool) -> Array:
     """The smallest value so far in each segment. Of equal values the first gets the gradient.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_cummin([2, 20, 1, 10, 3], [0, 1, 0, 1, 0])
     array([ 2, 20,  1, 10,  1])
     """

@@ -5,23 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import xp
+from ..backends import dtypes, xp
 from ..backends.interface import Array, Function, Size
-from ..core.checks import (
-    NUMBERS,
-    REALS,
-    check_count,
-    per_row,
-)
+from ..core.checks import NUMBERS, REALS, check_count, check_scalar, per_row
 from ..core.limits import INT64, check_size
 from ..core.op import op
-from ..core.segments import (
-    Segments,
-    check_entries,
-    check_ids,
-    check_room,
-    trusted_segments,
-)
+from ..core.segments import Segments, check_entries, check_ids, check_room, trusted_segments
 from .grouped import Grouped
 
 
@@ -41,16 +30,7 @@ def reduction(
     Parameters
     ----------
     values : array, shape [*ids.shape, ...]
-    ids : integer array or Segments
-        The segment of each value, in any order.
-    num_segments : int, optional
-        By default the largest id plus one.
-    axis : int
-        The axis of `values` that the ids run along. The result has its segments there.
-    empty : scalar, optional
-        The result for a segment with no entries. The result's dtype must be able to hold it.
-    drop_invalid : bool
-        Skip ids that are negative or too large, which are otherwise an error.
+    {ids, num_segments, axis, empty, drop_invalid}
 
     Returns
     -------
@@ -67,10 +47,6 @@ def segment_sum(values: Array, segments: Segments) -> Array:
 
     Floats add up in float64 and round once. Integers and bools widen to 64 bits.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_sum([1, 2, 3, 4], [0, 2, 0, 2])
     array([4, 0, 6])
     """
@@ -81,10 +57,6 @@ def segment_sum(values: Array, segments: Segments) -> Array:
 def segment_mean(values: Array, segments: Segments) -> Array:
     """The mean of each segment. An empty segment gives 0, and integers give float64.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_mean([1, 2, 3, 5], [0, 2, 0, 2])
     array([2. , 0. , 3.5])
     """
@@ -98,10 +70,6 @@ def segment_max(values: Array, segments: Segments) -> Array:
 
     An empty segment gives -inf, or the smallest integer. Ties share the gradient equally.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_max([1.0, -2.0, 3.0, -4.0], [0, 2, 0, 2])
     array([  3., -inf,  -2.])
     """
@@ -114,10 +82,6 @@ def segment_min(values: Array, segments: Segments) -> Array:
 
     An empty segment gives inf, or the largest integer. Ties share the gradient equally.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_min([1, 2, 3, 4], [0, 2, 0, 2], empty=-1)
     array([ 1, -1,  2])
     """
@@ -128,10 +92,6 @@ def segment_min(values: Array, segments: Segments) -> Array:
 def segment_prod(values: Array, segments: Segments) -> Array:
     """Multiply the values that share an id. An empty segment gives 1.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_prod([1, 2, 3, 4], [0, 2, 0, 2])
     array([3, 1, 8])
     """
@@ -142,10 +102,6 @@ def segment_prod(values: Array, segments: Segments) -> Array:
 def segment_any(values: Array, segments: Segments) -> Array:
     """Whether any value of each segment is true, or not zero. An empty segment gives False.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_any([0, 1, 0, 0], [0, 2, 0, 2])
     array([False, False,  True])
     """
@@ -156,10 +112,6 @@ def segment_any(values: Array, segments: Segments) -> Array:
 def segment_all(values: Array, segments: Segments) -> Array:
     """Whether all values of each segment are true, or not zero. An empty segment gives True.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_all([1, 1, 1, 0], [0, 2, 0, 2])
     array([ True,  True, False])
     """
@@ -172,10 +124,6 @@ def segment_argmax(values: Array, segments: Segments) -> Array:
 
     Of equal values the first wins, and so does the first NaN. An empty segment gives -1.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_argmax([1, 9, 3, 9], [0, 2, 0, 2])
     array([ 2, -1,  1])
     """
@@ -190,16 +138,80 @@ def segment_argmin(values: Array, segments: Segments) -> Array:
 
     Of equal values the first wins, and so does the first NaN. An empty segment gives -1.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_argmin([1, 9, 3, 9], [0, 2, 0, 2])
     array([ 0, -1,  1])
     """
     lowest = segments.min(values)
     wins = (values == segments.spread(lowest)) | (values != values)
     return first_true(wins, segments)
+
+
+def _with_ddof(
+    body: Function,
+    /,
+    values: Any,
+    ids: Any,
+    num_segments: Any = None,
+    *,
+    ddof: Any = 0,
+    axis: Any = 0,
+    empty: Any = None,
+    drop_invalid: bool = False,
+) -> Array:
+    """The frame of the variance and its root.
+
+    Parameters
+    ----------
+    values : array, shape [*ids.shape, ...]
+    {ids, num_segments}
+    ddof : number
+        The squares are divided by the count less this. NumPy's default is 0, and that of pandas
+        and PyTorch 1. A segment with no more than `ddof` entries gives 0.
+    {axis, empty, drop_invalid}
+
+    Returns
+    -------
+    real float array, shape [num_segments, ...]
+    """
+    given = Grouped(values, ids, num_segments, axis, drop_invalid, NUMBERS)
+    check_room(given.values, given.segments)
+    if not 0 <= (ddof := check_scalar(ddof, np.dtype(np.float64), "ddof")) < np.inf:
+        raise ValueError(f"ddof must be a finite number from 0 up, but is {ddof}.")
+    dtype = dtypes.inexact(xp.dtype(given.values))
+    real = np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+    return given.per_segment(xp.astype(body(*given.with_spare(), ddof), real), empty)
+
+
+@op(_with_ddof)
+def segment_var(values: Array, segments: Segments, ddof: float) -> Array:
+    """The variance of each segment. The mean comes off first, so a large offset does no harm.
+
+    >>> sl.segment_var([1e9 + 1, 7, 1e9 + 3], [0, 2, 0])
+    array([1., 0., 0.])
+    """
+    values = xp.astype(values, np.result_type(dtypes.widest(xp.dtype(values)), np.float64))
+    counts = segments.counts
+    mean = segments.sum(values, divide_by=counts)
+    deviations = values - segments.spread(mean)
+    error = segments.sum(deviations, divide_by=counts)  # what the mean lost to rounding
+    deviations = deviations - segments.spread(error)
+    if dtypes.family(xp.dtype(values)) == "c":
+        deviations = xp.abs(deviations)
+    freedom = xp.astype(counts, np.float64) - ddof
+    freedom = xp.where(freedom > 0, freedom, np.inf)  # which gives 0, yet keeps a NaN
+    return segments.sum(deviations * deviations, divide_by=freedom)
+
+
+@op(_with_ddof)
+def segment_std(values: Array, segments: Segments, ddof: float) -> Array:
+    """The standard deviation of each segment. Where it is 0, so is its gradient.
+
+    >>> sl.segment_std([1, 7, 3, 5], [0, 1, 0, 0], ddof=1)
+    array([2., 0.])
+    """
+    values = xp.astype(values, dtypes.widest(xp.dtype(values)))  # a square may not fit their dtype
+    variance = segment_var(values, segments, ddof=ddof)
+    return root(variance)
 
 
 def ids_alone(
@@ -215,11 +227,7 @@ def segment_count(segments: Segments) -> Array:
 
     Parameters
     ----------
-    ids : integer array of any shape, or Segments
-    num_segments : int, optional
-        By default the largest id plus one.
-    drop_invalid : bool
-        Skip ids that are negative or too large, which are otherwise an error.
+    {ids, num_segments, drop_invalid}
 
     Returns
     -------
@@ -260,8 +268,7 @@ def rowwise_segment_sum(values: Array, ids: Array, n: Size) -> Array:
         Each from 0 to n - 1.
     n : int
         The number of segments in a row.
-    drop_invalid : bool
-        Skip ids that are negative or too large, which are otherwise an error.
+    {drop_invalid}
 
     Returns
     -------
@@ -289,3 +296,8 @@ def first_true(flags: Array, segments: Segments) -> Array:
     positions = per_row(xp.arange(segments.size, np.float64), flags)
     first = segments.min(xp.where(flags, positions, np.inf))
     return xp.astype(xp.where(first == np.inf, -1.0, first), np.int64)
+
+
+def root(x: Array) -> Array:
+    """The square root, with no slope of inf at 0."""
+    return xp.where(x == 0, 0, xp.sqrt(xp.where(x == 0, 1, x)))

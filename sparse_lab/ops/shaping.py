@@ -8,20 +8,11 @@ import numpy as np
 
 from ..backends import backend_of, xp
 from ..backends.interface import Array, Function, Shape, Size
-from ..core.checks import (
-    check_axes,
-    check_count,
-    check_iterable,
-    check_same,
-    listed,
-)
+from ..core.checks import check_axes, check_count, check_iterable, check_same, listed
 from ..core.limits import volume
 from ..core.op import op
 from ..core.pattern import Axes, Pattern
-from ..core.segments import (
-    Segments,
-    trusted_segments,
-)
+from ..core.segments import Segments, trusted_segments
 from ..core.tensor import SparseTensor, check_sparse, is_sparse, trusted
 from .coalescing import alike
 

@@ -7,17 +7,10 @@ import numpy as np
 
 from ..backends import dtypes, xp
 from ..backends.interface import Array, Function
-from ..core.checks import (
-    REALS,
-    check_axes,
-)
+from ..core.checks import REALS, check_axes
 from ..core.op import op
 from ..core.pattern import Axes
-from ..core.segments import (
-    Segments,
-    check_room,
-    trusted_segments,
-)
+from ..core.segments import Segments, check_room, trusted_segments
 from ..core.tensor import SparseTensor, check_sparse, trusted
 from .coalescing import coalesce
 from .grouped import Grouped
@@ -40,16 +33,10 @@ def _normalising(
     Parameters
     ----------
     values : real array, shape [*ids.shape, ...]
-    ids : integer array or Segments
-        The segment of each value, in any order.
-    num_segments : int, optional
-        By default the largest id plus one.
+    {ids, num_segments}
     joint : bool
         Normalise a segment's rows and columns together. By default each column is on its own.
-    axis : int
-        The axis of `values` that the ids run along.
-    drop_invalid : bool
-        Skip ids that are negative or too large, which are otherwise an error.
+    {axis, drop_invalid}
 
     Returns
     -------
@@ -97,10 +84,6 @@ def segment_softmax(values: Array, segments: Segments) -> Array:
 
     A segment that is all -inf gets zeros. Entries of +inf share their segment's weight.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_softmax([1000.0, 5.0, 1000.0], [0, 1, 0])
     array([0.5, 1. , 0.5])
     """
@@ -114,10 +97,6 @@ def segment_softmax(values: Array, segments: Segments) -> Array:
 def segment_log_softmax(values: Array, segments: Segments) -> Array:
     """The logarithm of `segment_softmax`, accurate even where that rounds to 0.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_log_softmax([0.0, -1000.0, 7.0], [0, 0, 1])
     array([    0., -1000.,     0.])
     """
@@ -131,10 +110,6 @@ def segment_log_softmax(values: Array, segments: Segments) -> Array:
 def segment_logsumexp(values: Array, segments: Segments) -> Array:
     """log(sum(exp(values))) of each segment, without overflow. An empty segment gives -inf.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.segment_logsumexp([-200.0, -201.0], [0, 0], 2).round(3)
     array([-199.687,     -inf])
     """
@@ -167,10 +142,6 @@ def _along(body: Function, /, x: Any, axis: Any = -1) -> SparseTensor:
 def softmax(x: SparseTensor, kept_axes: Axes) -> SparseTensor:
     """Softmax over the stored entries along an axis.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.to_dense(sl.softmax(sl.from_dense([[2.0, 0, 2], [0, -9, 0]])))
     array([[0.5, 0. , 0.5],
            [0. , 1. , 0. ]])
@@ -183,10 +154,6 @@ def softmax(x: SparseTensor, kept_axes: Axes) -> SparseTensor:
 def log_softmax(x: SparseTensor, kept_axes: Axes) -> SparseTensor:
     """The logarithm of `softmax`, at the stored cells.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.log_softmax(sl.from_dense([[2.0, 0, 2], [0, -9, 0]])).values.round(3)
     array([-0.693, -0.693,  0.   ])
     """

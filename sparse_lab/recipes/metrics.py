@@ -88,10 +88,6 @@ def _by_class(body: Function, /, matrix: Any, *, per_class: bool = False) -> Arr
 def mean_iou(matrix: Array, per_class: bool) -> Array:
     """Intersection over union, averaged over the classes that were labelled or predicted.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.recipes.mean_iou([[3, 0, 0], [0, 0, 0], [0, 0, 5]])
     array(1.)
     """
@@ -105,10 +101,6 @@ def mean_iou(matrix: Array, per_class: bool) -> Array:
 def dice(matrix: Array, per_class: bool) -> Array:
     """The Dice score, or F1, averaged over the classes that were labelled or predicted.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.recipes.dice([[1, 1], [0, 2]], per_class=True).round(3)
     array([0.667, 0.8  ])
     """
@@ -121,10 +113,6 @@ def dice(matrix: Array, per_class: bool) -> Array:
 def recall(matrix: Array, per_class: bool) -> Array:
     """The share of a class's examples that were found, averaged over the classes that have any.
 
-    {parameters}
-
-    Examples
-    --------
     >>> sl.recipes.recall([[1, 1], [0, 2]])
     array(0.75)
     """

@@ -130,10 +130,6 @@ def lamb_step(
 
     Where the weights or the direction are all 0, the scale is 1.
 
-    {parameters}
-
-    Examples
-    --------
     >>> weights, m, v = sl.recipes.lamb_step([3.0, 4.0], [0.0, 9.0], 0, 0, 1, learning_rate=0.1)
     >>> weights
     array([3. , 3.5])
@@ -154,10 +150,6 @@ def radam_step(
 ) -> Any:
     """One step of RAdam, as in PyTorch: plain momentum until `v` can be trusted, and then Adam.
 
-    {parameters}
-
-    Examples
-    --------
     >>> weights, m, v = sl.recipes.radam_step([3.0, 4.0], [0.0, 9.0], 0, 0, 1, learning_rate=0.1)
     >>> weights
     array([3. , 3.1])
