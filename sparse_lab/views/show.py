@@ -1,33 +1,19 @@
 """Still pictures of arrays, segmented values and sparse tensors."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sparse_lab.trace.values import Array, Group, Ids, Other, ScalarValue, Snapshots, Sparse, Value
-from sparse_lab.views.draw.blocks import ROOM, Block, beside, flow, stack
-from sparse_lab.views.draw.canvas import MARGIN, Canvas
-from sparse_lab.views.draw.grids import CellPainter, Strip, Style, Table
+from sparse_lab.views.draw.blocks import Block, beside, flow, stack
+from sparse_lab.views.draw.canvas import MARGIN, WRONG, Canvas
+from sparse_lab.views.draw.grids import CellPainter, Style
+from sparse_lab.views.draw.page import Picture
 from sparse_lab.views.draw.sheet import Sheet, brief, flattened
 from sparse_lab.views.draw.summaries import segment_sizes, sizes_of
-from sparse_lab.views.draw.text import counted, number
-
-
-@dataclass(frozen=True, repr=False)
-class Picture:
-    """A still. A notebook displays it; `svg` is a stand-alone document."""
-
-    caption: str
-    svg: str
-
-    def __repr__(self) -> str:
-        return f"<{self.caption}>"
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return {"text/plain": repr(self), "image/svg+xml": self.svg}
+from sparse_lab.views.draw.text import counted, digits_for, number
 
 
 class _Marked(CellPainter):
@@ -37,19 +23,19 @@ class _Marked(CellPainter):
         self.segments: dict[Array, np.ndarray] = {}  # for a leading part of the array's shape
         self.wrong: dict[Array, np.ndarray] = {}
 
-    def colour_by_row(self, value: Value) -> None:
-        if isinstance(value, Sparse) and len(value.shape) > 1:
-            self.segments[value.indices] = self.segments[value.values] = value.indices.data[
-                :, value.axis
-            ]
-            if isinstance(value.offsets, Array):
-                self.segments[value.offsets] = np.append(np.arange(value.shape[value.axis]), -1)
-        elif isinstance(value, Ids):
-            self.segments[value] = np.where(value.valid, value.data, -1)
+    def colour(self, items: Iterable[tuple[str, Value]]) -> None:
+        """Colour ids by their segments, and the entries of a sparse matrix by their rows."""
+        for _, x in flattened(items):
+            if isinstance(x, Sparse) and len(x.shape) > 1:
+                self.segments |= dict.fromkeys([x.indices, x.values], x.indices.data[:, x.axis])
+                if x.offsets:
+                    self.segments[x.offsets] = np.append(np.arange(x.shape[x.axis]), -1)
+            elif isinstance(x, Ids):
+                self.segments[x] = np.where(x.valid, x.data, -1)
 
     def style(self, array: Array, cell: int) -> Style:
         if array in self.wrong and self.wrong[array].flat[cell]:
-            return Style(tone=5, look="wrong")
+            return Style(WRONG, "wrong")
         if array not in self.segments:
             return Style()
         ids = self.segments[array]
@@ -82,8 +68,7 @@ def show(x: Any, ids: Any = None) -> Picture:
     sheet = Sheet(painter)
     if ids is not None:
         return _segmented(value, Snapshots().take(ids), painter, sheet)
-    for _, part in flattened([("", value)]):
-        painter.colour_by_row(part)
+    painter.colour([("", value)])
     return _finish(sheet, sheet.values([("", value)]), _describe(value))
 
 
@@ -102,16 +87,10 @@ def _segmented(values: Value, ids: Value, painter: _Marked, sheet: Sheet) -> Pic
             f"The shape of ids, {ids.data.shape}, must be a leading part of the shape of values, "
             f"{values.data.shape}: one id for each row or for each value."
         )
-    tones = np.where(ids.valid, ids.data, -1) if isinstance(ids, Ids) else ids.data
-    painter.segments = {values: tones, ids: tones}
-    if values.data.ndim == 1:
-        block: Block = sheet.strips([Strip("ids", ids), Strip("values", values)])
-    else:
-        left = Table("ids", ids, painter, ROOM / 3)
-        right = Table("values", values, painter, ROOM - left.width - 14, numbered="")
-        sheet.note("ids", ids, left)
-        sheet.note("values", values, right)
-        block = beside([left, right], 14)
+    painter.colour([("ids", ids)])
+    tones = painter.segments[values] = painter.segments.setdefault(ids, ids.data)
+    both = [("ids", ids), ("values", values)]
+    block = beside(sheet.tables(both), 14) if values.data.ndim > 1 else sheet.values(both)
     count = int(ids.data.max()) + 1 if ids.data.size else 0
     count = ids.num_segments if isinstance(ids, Ids) else count
     if len(sheet.shown(ids)) < ids.data.size and tones.min() >= 0:
@@ -143,30 +122,18 @@ def side_by_side(named: Mapping[str, Any], differ: tuple[str, str] | None = None
     # Separate copies, so that one array under two names can be marked under only one of them.
     values = {name: Snapshots().take(value) for name, value in named.items()}
     others = [(name, value) for name, value in values.items() if name not in (differ or ())]
-    for _, part in flattened(others):
-        painter.colour_by_row(part)
-    compared: list[Block] = []
-    caption = ", ".join(named)
-    if differ:
-        sides = [flattened([(name, values[name])]) for name in differ]
-        paired = len(sides[0]) == len(sides[1])
-        pairs = list(zip(*sides, strict=True)) if paired else []
-        wrong = sum(_mark(painter, expected[1], actual[1]) for expected, actual in pairs)
-        compared = [_pair(sheet, painter, *pair) for pair in pairs]
-        compared += [] if paired else [sheet.values(side) for side in sides]
-        caption += f": {counted(wrong, 'cell differs', 'cells differ')}" if wrong else ""
+    painter.colour(others)
+    sides = [flattened([(name, values[name])]) for name in differ or ()]
+    pairs = list(zip(*sides, strict=True)) if len({*map(len, sides)}) == 1 else []
+    wrong = [_mark(painter, expected[1], actual[1]) for expected, actual in pairs]
+    compared = list(map(partial(_pair, sheet), pairs, wrong) if pairs else map(sheet.values, sides))
+    count = sum(map(len, wrong))
+    caption = ", ".join(named) + f": {counted(count, 'cell differs', 'cells differ')}" * bool(count)
     return _finish(sheet, stack([sheet.values(others), *compared], 16), caption)
 
 
-def _differences(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    kinds = {a.dtype.kind, b.dtype.kind}
-    if kinds & set("fc") and kinds <= set("biufc"):
-        return ~np.isclose(b, a, rtol=1e-5, atol=0, equal_nan=True)
-    return a.astype(object) != b.astype(object)
-
-
-def _mark(painter: _Marked, expected: Value, actual: Value) -> int:
-    """Mark the cells of `actual` that are wrong, and return how many there are."""
+def _mark(painter: _Marked, expected: Value, actual: Value) -> list[int]:
+    """Mark the cells of `actual` that are wrong, and return the first index of each."""
     if isinstance(expected, ScalarValue) and isinstance(actual, ScalarValue):
         expected, actual = (Array(np.array([side.value])) for side in (expected, actual))
     if isinstance(expected, Sparse) and isinstance(actual, Sparse):
@@ -174,39 +141,30 @@ def _mark(painter: _Marked, expected: Value, actual: Value) -> int:
             [(*at, number(value, 5)) for at, value in zip(x.indices.data.tolist(), x.values.data)]  # noqa: B905
             for x in (expected, actual)
         ]
-        for x, own, other in zip((expected, actual), entries, map(set, entries[::-1]), strict=True):
-            painter.wrong[x.values] = np.array([entry not in other for entry in own], bool)
-        return len({entry[:-1] for entry in set(entries[0]) ^ set(entries[1])})
+        unshared = set(entries[0]) ^ set(entries[1])
+        for x, own in zip((expected, actual), entries, strict=True):
+            painter.wrong[x.values] = np.array([entry in unshared for entry in own], bool)
+        return [0] * len({entry[:-1] for entry in unshared})
     if not (isinstance(expected, Array) and isinstance(actual, Array)):
-        return 0
-    if expected.data.shape != actual.data.shape:
-        return 0
-    wrong = painter.wrong[actual] = _differences(expected.data, actual.data)
-    for cell in np.flatnonzero(wrong)[:100]:  # cells that differ must not read the same
-        while painter.digits < 9 and _reads(painter, expected, cell) == _reads(
-            painter, actual, cell
-        ):
-            painter.digits += 1
-    return int(wrong.sum())
+        return []
+    a, b, kinds = expected.data, actual.data, {expected.data.dtype.kind, actual.data.dtype.kind}
+    if a.shape != b.shape:
+        return []
+    if kinds & set("fc") and kinds <= set("biufc"):
+        wrong = ~np.isclose(b, a, rtol=1e-5, atol=0, equal_nan=True)
+        pairs = zip(a[wrong][:100], b[wrong][:100], strict=True)  # these must not read the same
+        painter.digits = max(painter.digits, digits_for(pairs, 9))
+    else:
+        wrong = a.astype(object) != b.astype(object)
+    painter.wrong[actual] = wrong
+    return np.nonzero(wrong)[0].tolist()
 
 
-def _reads(painter: CellPainter, array: Array, cell: int) -> str:
-    return re.sub(r"\.0*$|(\.\d*?)0+$", r"\1", painter.text(array, cell))
-
-
-def _pair(
-    sheet: Sheet, painter: _Marked, expected: tuple[str, Value], actual: tuple[str, Value]
-) -> Block:
-    a, b = expected[1], actual[1]
+def _pair(sheet: Sheet, pair: Sequence[tuple[str, Value]], wrong: list[int]) -> Block:
+    (_, a), (name, b) = pair
     if isinstance(a, ScalarValue) and isinstance(b, ScalarValue):
-        style = Style(tone=5, look="wrong") if _mark(painter, a, b) else None
-        return flow([sheet.chip(*expected), sheet.chip(*actual, style=style)])
-    if not (isinstance(a, Array) and isinstance(b, Array) and b in painter.wrong):
-        return sheet.values([expected, actual])
-    wanted = np.nonzero(painter.wrong[b])[0][:100].tolist()
-    if a.data.ndim == 1:
-        return sheet.strips([Strip(expected[0], a), Strip(actual[0], b)], wanted=wanted)
-    return flow([sheet.value(*side, wanted=wanted) for side in (expected, actual)])
+        return flow([sheet.chip(*pair[0]), sheet.chip(name, b, wrong=bool(wrong))])
+    return sheet.values(pair, wanted=wrong[:100])
 
 
 def _describe(value: Value) -> str:

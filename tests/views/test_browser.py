@@ -1,5 +1,7 @@
 """Pictures, as Chromium renders them."""
 
+import re
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -135,6 +137,20 @@ ENDS = """(svg) => {
     });
   });
 }"""
+# Returns the text of each cell that an arrow runs through, other than those at its ends.
+CROSSED = """(svgs) => svgs.flatMap((svg) => {
+  document.querySelector("main").innerHTML = svg;
+  const cells = [...document.querySelectorAll(".c rect")].map((rect) => [rect.getBBox(), rect]);
+  const holds = (at, { x, y }, by) =>
+    x > at.x + by && x < at.x + at.width - by && y > at.y + by && y < at.y + at.height - by;
+  return [...document.querySelectorAll("path.a")].flatMap((arrow) => {
+    arrow.setAttribute("d", arrow.getAttribute("d").split("m")[0]);
+    const length = arrow.getTotalLength();
+    const way = Array.from({ length: 25 }, (_, n) => arrow.getPointAtLength(length * n / 24));
+    return cells.filter(([at]) => way.some((point) => holds(at, point, 2))
+      && !holds(at, way[0], -2) && !holds(at, way[24], -2)).map(([, rect]) => rect.parentNode.textContent);
+  });
+})"""
 MOVES = [
     "y = v[p]",
     "y = m[p, q]",
@@ -165,6 +181,30 @@ def test_each_arrow_touches_the_cells_that_it_names(page, line):
             for (a, i), (b, j) in step.arrows + step.lost
         ]
         assert sorted(page.evaluate(ENDS, step.svg)) == sorted(named), step.caption
+    assert page.evaluate(CROSSED, [step.svg for step in steps]) == []
+
+
+def test_an_arrow_goes_between_the_cells_in_its_way(page):
+    page.set_content("<main></main>")
+    random = np.random.default_rng(0)
+    for across in (False, True):
+        canvas, cells = Canvas(), {}
+        for side, row, column in np.ndindex(2, 3, 3):
+            x, y = 52 * column + 260 * side * across, 34 * row + 160 * side * (not across)
+            cells[side, row, column] = canvas.cell(x, y, f"{side}{row}{column}")
+        pairs = [
+            ((n % 2, *random.integers(3, size=2)), (1 - n % 2, *random.integers(3, size=2)))
+            for n in range(30)
+        ]
+        for start, end in pairs:
+            canvas.arrow(cells[start], cells[end], across=across)
+        svg = canvas.svg(300, "")
+        assert page.evaluate(CROSSED, [svg]) == []
+        assert page.evaluate(ENDS, svg) == [
+            [["".join(map(str, at))] for at in ends] for ends in pairs
+        ]
+    straight = re.sub(r'class="a" d="[^"]*"', 'class="a" d="M49 15L400 15"', svg)
+    assert "001" in page.evaluate(CROSSED, [straight])
 
 
 def test_the_measuring_finds_faults(page):

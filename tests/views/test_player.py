@@ -8,7 +8,8 @@ from numba import cuda
 from playwright.sync_api import expect
 
 import sparse_lab as sl
-from sparse_lab.views.draw.stepper import Frame, Stepper
+from sparse_lab.views.draw.page import Picture
+from sparse_lab.views.draw.stepper import Stepper
 from tests.browser import browser  # noqa: F401
 from tests.firefox import firefox_page, firefox_path
 
@@ -182,7 +183,7 @@ def test_values_travel_from_their_cells_to_their_result(page, show):
 
 def test_only_shapes_and_text_are_taken_from_a_recording(page, show):
     words = "</script><!--<script><img src=x onerror=window.ran=1>"
-    show(page, Stepper([Frame(words, f"<svg>{ACTIVE_MARKS}<text>kept</text></svg>")], words))
+    show(page, Stepper([Picture(words, f"<svg>{ACTIVE_MARKS}<text>kept</text></svg>")], words))
     assert page.evaluate(ACTIVE) == []
     assert [text(page, part) for part in ("title", "status", "drawing")] == [words, words, "kept"]
 

@@ -9,8 +9,8 @@ import pytest
 from ipywidgets.widgets import widget as widget_module
 
 import sparse_lab as sl
-from sparse_lab.views.draw.page import recording
-from sparse_lab.views.draw.stepper import RECORDING, Frame, Stepper
+from sparse_lab.views.draw.page import Picture, recording
+from sparse_lab.views.draw.stepper import RECORDING, Stepper
 from tests.views.learners import CALLS
 from tests.views.player import drawing_on_show, is_on_show, press, sent, slide, step_on_show
 
@@ -57,10 +57,10 @@ def test_a_click_opens_its_own_step_once_however_late_the_kernel_hears_of_moves(
 
 
 def test_other_steps_can_be_played_in_the_same_widget():
-    stepper = Stepper([Frame(f"old {n}", f"<svg>{n}</svg>") for n in range(5)], "<b>a & b</b>")
+    stepper = Stepper([Picture(f"old {n}", f"<svg>{n}</svg>") for n in range(5)], "<b>a & b</b>")
     widget = stepper.widget
     stepper.index = 4
-    stepper.update([Frame("<i>new</i>", "<svg>a</svg>"), Frame("", "<svg>b</svg>")], index=1)
+    stepper.update([Picture("<i>new</i>", "<svg>a</svg>"), Picture("", "<svg>b</svg>")], index=1)
     assert stepper.widget is widget and "<svg>b</svg>" in drawing_on_show(stepper)
     assert [step["caption"] for step in sent(stepper)["levels"][0]] == ["<i>new</i>", ""]
     with pytest.raises(IndexError, match="no step 2"):

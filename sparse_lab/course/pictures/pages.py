@@ -90,9 +90,9 @@ def _paint(
             is_in_use = 0 < now <= len(places) and page == places[now - 1][0]
             x, y = MARGIN + 24 + at * 46, 94 + 34 * tone
             canvas.cell(
-                x, y, str(page), tone, "strong" if is_in_use else "plain", width=44, key=page
+                x, y, str(page), tone, "strong" if is_in_use else "plain", width=42, key=page
             )
             if is_in_use:
                 end = lefts[page] + (places[now - 1][1] + 0.5) * pitch, pool - 2
-                canvas.arrow((x + 22, y + 30), end, tone, "strong", lit_by=[page])
+                canvas.arrow((x + 21, y + 31), end, tone, "strong", lit_by=[page])
     return pool + 70

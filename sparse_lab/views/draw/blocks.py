@@ -17,7 +17,7 @@ class Block:
 
     width: float
     height: float
-    draw: Callable[[Canvas, float, float], None]
+    draw: Callable[[Canvas, float, float], object]
 
 
 def space(width: float = 0, height: float = 0) -> Block:

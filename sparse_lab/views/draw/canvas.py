@@ -7,6 +7,7 @@ from html import escape
 from importlib.resources import files
 from typing import Literal, NamedTuple
 
+from sparse_lab.views.draw.router import Box, route
 from sparse_lab.views.draw.text import clip, wrap
 
 WIDTH = 860  # fits a 900-pixel window
@@ -18,11 +19,13 @@ CELL_FONT = 13
 PLAYER = files(__package__) / "player"
 STYLE = (PLAYER / "player.css").read_text(encoding="utf-8")
 PALETTE = tuple(re.findall(r"\.t\d {color: (#\w+)", STYLE))
+WRONG = 5  # the tone of what should not be: a mistake, NaN or ∞
 _STILL_STYLE = re.sub(r"/\*.*?\*/|\n *|(?<=[:;,}]) | (?={)", "", STYLE.split("/* The player.")[0])
 
 Look = Literal["plain", "strong", "faded", "missing", "empty", "empty strong", "wrong"]
 Point = tuple[float, float]
 
+_NONE = slice(0, 0)
 _NOT_IN_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -33,6 +36,10 @@ def as_text(text: str, quote: bool = False) -> str:
 
 def _px(value: float) -> str:
     return f"{round(value, 1):g}"
+
+
+def _rectangle(x: float, y: float, width: float, height: float, radius: float = 5) -> str:
+    return f'x="{_px(x)}" y="{_px(y)}" width="{_px(width)}" height="{_px(height)}" rx="{radius}"'
 
 
 class SourceLine(NamedTuple):
@@ -73,7 +80,9 @@ class Canvas:
     def __init__(self) -> None:
         self._marks: list[str] = []
         self._keys: set[int] = set()
-        self._words: set[int] = set()  # which of the marks are the listing's or the caption's
+        self._cells: list[Box] = []
+        self._arrows: list[tuple[str, complex, complex, bool]] = []  # routed once all cells are in
+        self._words: list[str] = []  # the marks of the listing and of the caption
         self._edges: list[float] = []  # the top and the bottom of each of those two
         self._lines: list[SourceLine] = []
         self._alarm = False
@@ -84,23 +93,19 @@ class Canvas:
             classes.append(f"t{int(tone) % len(PALETTE)}")
         return " ".join([*classes, *(f"f{key}" for key in sorted(set(lit_by)))])
 
-    def text(self, x: float, y: float, text: str, style: str = "", anchor: str = "start") -> None:
-        """Write one line with its baseline at `y`.
+    def text(
+        self, x: float, y: float, text: str, style: str = "", anchor: str = "", part: slice = _NONE
+    ) -> None:
+        """Write one line with its baseline at `y`, and a `part` of it bold and underlined.
 
         `style` holds any of ``note`` (small and muted), ``code``, ``bold`` and ``alarm``;
         `anchor` is ``start``, ``middle`` or ``end``.
         """
-        extras = f' class="{style}"' if style else ""
-        extras += f' text-anchor="{anchor}"' if anchor != "start" else ""
-        self._marks.append(f'<text x="{_px(x)}" y="{_px(y)}"{extras}>{as_text(text)}</text>')
-
-    def code(self, x: float, y: float, line: str, marked: slice, style: str = "") -> None:
-        """Write a line of source, with the `marked` characters bold and underlined."""
-        before, middle, after = line[: marked.start], line[marked], line[marked.stop :]
-        middle = f'<tspan class="part">{as_text(middle)}</tspan>' if middle else ""
+        extras = f' class="{style}"' * bool(style) + f' text-anchor="{anchor}"' * bool(anchor)
+        before, middle, after = map(as_text, (text[: part.start], text[part], text[part.stop :]))
+        middle = middle and f'<tspan class="part">{middle}</tspan>'
         self._marks.append(
-            f'<text x="{_px(x)}" y="{_px(y)}" class="{f"code {style}".strip()}">'
-            f"{as_text(before)}{middle}{as_text(after)}</text>"
+            f'<text x="{_px(x)}" y="{_px(y)}"{extras}>{before}{middle}{after}</text>'
         )
 
     def rect(
@@ -109,15 +114,13 @@ class Canvas:
         y: float,
         width: float,
         height: float,
-        style: Literal["panel", "glow", "bar", "rule"] = "panel",
+        style: Literal["panel", "glow", "bar", "rule", "bg"] = "panel",
         tone: int | None = None,
         radius: float = 5,
     ) -> None:
-        """Draw a grey panel, a yellow highlight, a solid bar or an outline."""
-        self._marks.append(
-            f'<rect class="{self._classes(style, tone)}" x="{_px(x)}" y="{_px(y)}" '
-            f'width="{_px(width)}" height="{_px(height)}" rx="{_px(radius)}"/>'
-        )
+        """Draw a grey panel, a yellow highlight, a solid bar, an outline or blank paper."""
+        place = _rectangle(x, y, width, height, radius)
+        self._marks.append(f'<rect class="{self._classes(style, tone)}" {place}/>')
 
     def path(self, outline: str, style: str = "rule", tone: int | None = None) -> None:
         """Draw SVG path data, stroked (``rule``) or filled (``bar``)."""
@@ -140,7 +143,7 @@ class Canvas:
         key: int | None = None,
         lit_by: Iterable[int] = (),
         tip: str = "",
-    ) -> None:
+    ) -> Box:
         """Draw a box with a value in it. `tip` is its tooltip, and what a screen reader says."""
         shown = clip(text, width - 4, CELL_FONT)
         tip = tip or (text[:200] if shown != text else "")
@@ -151,44 +154,35 @@ class Canvas:
         self._marks.append(
             f'<g class="{self._classes(names, tone, lit_by)}"{focus}>'
             + (f"<title>{as_text(tip)}</title>" if tip else "")
-            + f'<rect x="{_px(x)}" y="{_px(y)}" width="{_px(width)}" height="{_px(height)}" '
-            f'rx="5"/><text x="{_px(x + width / 2)}" y="{_px(y + height / 2 + 4.5)}">'
-            f"{as_text(shown)}</text></g>"
+            + f'<rect {_rectangle(x, y, width, height)}/><text x="{_px(x + width / 2)}" '
+            f'y="{_px(y + height / 2 + 4.5)}">{as_text(shown)}</text></g>'
         )
+        self._cells.append((complex(x, y), complex(x + width, y + height)))
+        return self._cells[-1]
 
     def arrow(
         self,
-        start: Point,
-        end: Point,
+        start: Point | Box,
+        end: Point | Box,
         tone: int | None = None,
         look: Look = "plain",
         *,
         across: bool = False,
         lit_by: Iterable[int] = (),
     ) -> None:
-        """Draw a curved arrow that leaves and arrives vertically, or horizontally if `across`."""
-        (x0, y0), (x1, y1) = start, end
-        back = -1 if (x1 > x0 if across else y1 > y0) else 1
-        if across:
-            neck, middle = x1 + 7 * back, (x0 + x1 + 7 * back) / 2
-            curve = (middle, y0, middle, y1, neck, y1)
-            head = f"m{6 * back} -4l{-6 * back} 4 {6 * back} 4"
-        else:
-            neck, middle = y1 + 7 * back, (y0 + y1 + 7 * back) / 2
-            curve = (x0, middle, x1, middle, x1, neck)
-            head = f"m-4 {6 * back}l4 {-6 * back} 4 {6 * back}"
-        tail, bend, tip = (" ".join(map(_px, part)) for part in (start, curve, end))
-        self._marks.append(
-            f'<path class="{self._classes(f"a {look}", tone, lit_by)}" '
-            f'd="M{tail}C{bend}L{tip}{head}"/>'
-        )
+        """Join two points, or the sides of two cells that face each other, past all other cells.
+
+        The arrow leaves and arrives vertically, or horizontally if `across`.
+        """
+        ends = _port(start, end, across), _port(end, start, across)
+        self._arrows.append((self._classes(f"a {look}", tone, lit_by), *ends, across))
 
     @contextmanager
     def apart(self, top: float, bottom: float, lines: Sequence[SourceLine] = ()) -> Iterator[None]:
         """Draw a listing or a caption across the picture, for the still alone."""
-        first = len(self._marks)
+        drawing, self._marks = self._marks, self._words
         yield
-        self._words.update(range(first, len(self._marks)))
+        self._marks = drawing
         self._edges += top, bottom
         self._lines += lines
 
@@ -207,19 +201,31 @@ class Canvas:
         """Finish a stand-alone SVG document. `label` describes it to screen readers."""
         lit = ",".join(f".sl:has(.h{k}:is(:hover,:focus)) .f{k}" for k in sorted(self._keys))
         style = _STILL_STYLE + f"{lit}{{--on:1;--line:2.6px}}" * bool(lit)
+        marks = self._marks + [
+            f'<path class="{classes}" d="{route(start, end, across, self._cells)}"/>'
+            for classes, start, end, across in self._arrows
+        ]
         size = f'width="{_px(width)}" height="{_px(height)}"'
         svg = Svg(
             f'<svg xmlns="http://www.w3.org/2000/svg" class="sl" {size} '
             f'viewBox="0 0 {_px(width)} {_px(height)}" role="group" '
             f'aria-label="{as_text(label, quote=True)}"><style>{style}</style>'
-            f'<rect class="bg" fill="#fff" {size}/>{"".join(self._marks)}</svg>'
+            f'<rect class="bg" fill="#fff" {size}/>{"".join(self._words + marks)}</svg>'
         )
         edges = [0, *sorted(self._edges), height]
         top, bottom = max(zip(edges[::2], edges[1::2], strict=True), key=lambda e: e[1] - e[0])
         svg.top, svg.height = round(top), round(bottom - top)
-        svg.marks = [mark for at, mark in enumerate(self._marks) if at not in self._words]
-        svg.lines, svg.alarm = self._lines, self._alarm
+        svg.marks, svg.lines, svg.alarm = marks, self._lines, self._alarm
         return svg
+
+
+def _port(end: Point | Box, other: Point | Box, across: bool) -> complex:
+    """Return a point as it is, and for a cell the middle of the side that faces `other`."""
+    if not isinstance(end[0], complex):
+        return complex(*end)
+    middle, way = sum(end) / 2, 1 if across else 1j
+    reach = way * (((end[1] - middle) / way).real + 1)
+    return middle + reach if ((other[0] - middle) / way).real > 0 else middle - reach
 
 
 def caption_lines(text: str) -> list[str]:

@@ -38,9 +38,8 @@ def draw_source(canvas: Canvas, top: float, lines: Sequence[SourceLine]) -> floa
             y = top + n * _PITCH
             if running:
                 canvas.rect(MARGIN, y, ROOM, _PITCH, "glow", radius=0)
-            canvas.code(
-                MARGIN + 12, y + 14, text, slice(start, stop), "note" * (at != [] and not running)
-            )
+            style = "code note" if at and not running else "code"
+            canvas.text(MARGIN + 12, y + 14, text, style, part=slice(start, stop))
             spare = _TEXT_ROOM - text_width(text, CODE_FONT, mono=True) - 24
             if note and spare > 90:
                 canvas.text(WIDTH - MARGIN - 8, y + 14, clip(note, spare, NOTE_FONT), "note", "end")

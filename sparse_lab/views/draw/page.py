@@ -3,31 +3,34 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any
 
 from sparse_lab.views.draw.canvas import PLAYER, STYLE, Svg, as_text
 
 SCRIPT = (PLAYER / "player.js").read_text(encoding="utf-8")
 PAGE_BUDGET = 1_500_000  # characters, past which a page's calls are no longer opened
 
-
-class Playable(Protocol):
-    """A step. It may also have ``inside``: {a button's label: a function that returns steps}."""
-
-    @property
-    def caption(self) -> str:
-        """One or two sentences on what happens."""
-
-    @property
-    def svg(self) -> str:
-        """The whole picture, as `Canvas.svg` returns it."""
-
-
+Playable = Any  # a step with `caption` and `svg`, and perhaps `inside`, as a `Panel` has them
 Opener = Callable[[], Sequence[Playable]]
 
 
+@dataclass(frozen=True, repr=False)
+class Picture:
+    """A still, or the simplest step. A notebook displays it; `svg` is a stand-alone document."""
+
+    caption: str
+    svg: str
+
+    def __repr__(self) -> str:
+        return f"<{self.caption}>"
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "image/svg+xml": self.svg}
+
+
 def openers(step: Playable) -> Mapping[str, Opener]:
-    """Return the ways to look inside `step`."""
+    """Return the ways to look inside `step`, by the labels of their buttons."""
     return getattr(step, "inside", {})
 
 
@@ -56,9 +59,8 @@ def recording(
         return len(_json([levels[-1], list(pieces)[known:]]))
 
     waiting, size = [steps], add(steps)
-    for level, records in zip(
-        waiting, levels, strict=True
-    ):  # both grow: outer calls get room first
+    # Both lists grow meanwhile, so outer calls get room first.
+    for level, records in zip(waiting, levels, strict=True):
         for step, record in zip(level, records, strict=True):
             for opener in openers(step).values():
                 if opener not in level_of and size < budget:

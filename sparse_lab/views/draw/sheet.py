@@ -2,17 +2,26 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 from sparse_lab.trace.values import Array, Group, Other, ScalarValue, Sparse, Value
 from sparse_lab.views.draw.blocks import ROOM, Block, beside, flow, label, stack
-from sparse_lab.views.draw.canvas import CELL_FONT, CELL_HEIGHT, Canvas
-from sparse_lab.views.draw.grids import CellPainter, Strip, Strips, Style, Table, slices
-from sparse_lab.views.draw.sparse_blocks import compressed, meaning, stored_lines, titled, two_sides
+from sparse_lab.views.draw.canvas import CELL_HEIGHT, WRONG
+from sparse_lab.views.draw.grids import (
+    CellPainter,
+    Strip,
+    Strips,
+    Style,
+    Table,
+    cell_width_for,
+    laid_out,
+)
+from sparse_lab.views.draw.sparse_blocks import axis_names, compressed, meaning, titled, two_sides
 from sparse_lab.views.draw.summaries import left_out
-from sparse_lab.views.draw.text import number, text_width
+from sparse_lab.views.draw.text import number
 
 
-def brief(value: Value, most: int = 8) -> str:
+def brief(value: Value, most: int = 8, digits: int = 3) -> str:
     """Write a value on one line.
 
     Examples
@@ -22,7 +31,9 @@ def brief(value: Value, most: int = 8) -> str:
     '[0, 1, 2, …]'
     """
     if isinstance(value, ScalarValue):
-        return repr(str(value.value)) if isinstance(value.value, str) else number(value.value)
+        return (
+            repr(str(value.value)) if isinstance(value.value, str) else number(value.value, digits)
+        )
     if isinstance(value, Sparse):
         return f"sparse {'×'.join(map(str, value.shape))}, {len(value.values.data):,} stored"
     if isinstance(value, Group) and value.keyed:
@@ -60,65 +71,56 @@ class Sheet:
     def __init__(self, painter: CellPainter, steady: bool = False) -> None:
         """`steady` is for one picture of a series: it spends room on keeping things in place."""
         self.painter, self.steady = painter, steady
-        self._drawn: dict[Array, tuple[str, list[Strips | Table]]] = {}
+        self._drawn: dict[Array, tuple[str, set[int]]] = {}
 
-    def note(self, name: str, array: Array, *grids: Strips | Table) -> None:
-        """Remember that `array` is drawn in these grids."""
-        self._drawn.setdefault(array, (name, []))[1].extend(grids)
+    def _note(self, name: str, array: Array, *grids: Strips) -> None:
+        cells = self._drawn.setdefault(array, (name, set()))[1]
+        cells.update(cell for grid in grids for cell in grid.cells(array))
 
     def shown(self, array: Array) -> list[int]:
         """Return the cells of `array` that are drawn."""
-        grids = self._drawn.get(array, ("", []))[1]
-        return sorted({cell for grid in grids for cell in grid.cells(array)})
+        return sorted(self._drawn[array][1]) if array in self._drawn else []
 
     def omissions(self) -> Block:
         """Say what is not drawn."""
         lines = [
-            left_out(name, array, shown)
-            for array, (name, _) in self._drawn.items()
-            if (shown := len(self.shown(array))) < array.data.size
+            left_out(name, array, len(cells))
+            for array, (name, cells) in self._drawn.items()
+            if len(cells) < array.data.size
         ]
         return stack([label(line) for line in dict.fromkeys(lines)])
 
     def strips(
-        self,
-        lines: Sequence[Strip],
-        room: float = ROOM,
-        gutter: float | None = None,
-        wanted: Sequence[int] = (),
-        below: bool = False,
-        prefix: str = "",
+        self, lines: Sequence[Strip], room: float = ROOM, *args: Any, **kwargs: Any
     ) -> Strips:
-        """Draw vectors of one length, one under another."""
-        strips = Strips(lines, self.painter, room, gutter, wanted, below, prefix)
+        """Draw vectors of one length, one under another. The options are those of `Strips`."""
+        strips = Strips(lines, self.painter, room, *args, **kwargs)
         for line in lines:
             if line.array.data.ndim == 1:
-                self.note(line.name, line.array, strips)
+                self._note(line.name, line.array, strips)
         return strips
 
     def value(
         self, name: str, value: Value, room: float = ROOM, wanted: Sequence[int] = ()
     ) -> Block:
         """Draw any one value. `wanted` are the entries that must show if not all can."""
-        if isinstance(value, Sparse):
-            lines, means = stored_lines(value), titled(name, meaning(value, self.painter, room))
-            self.note(f"{name}.values" if name else "Stored", value.values)
-            stored: Callable[..., Block] = partial(self.strips, lines, wanted=wanted)
-            if isinstance(value.offsets, Array):
-                lines.append(Strip("column offsets", value.offsets))
-                stored = partial(compressed, value, self.painter, self.strips)
-            return two_sides(means, lines, room, stored, self.steady)
-        if isinstance(value, Array) and value.data.ndim == 1:
-            return self.strips([Strip(name, value)], room, None if name else 0, wanted)
-        if isinstance(value, Array) and value.data.ndim == 2:
-            table = Table(name, value, self.painter, room, wanted)
-            self.note(name, value, table)
-            return table
         if isinstance(value, Array):
-            block, tables = slices(name, value, self.painter, room)
-            self.note(name, value, *tables)
+            block, grids = laid_out(name, value, self.painter, room, wanted)
+            self._note(name, value, *grids)
             return block
-        return self.chip(name, value, room)
+        if not isinstance(value, Sparse):
+            return self.chip(name, value, room)
+        lines = [
+            Strip(axis, value.indices, at) for at, axis in enumerate(axis_names(len(value.shape)))
+        ]
+        lines.append(Strip("values", value.values))
+        self._note(f"{name}.values" if name else "Stored", value.values)
+        stored: Callable[..., Block] = partial(self.strips, lines, wanted=wanted)
+        if value.offsets:
+            lines.append(Strip("column offsets", value.offsets))
+            stored = partial(compressed, value, self.painter, self.strips)
+        means = titled(name, meaning(value, self.painter, room))
+        return two_sides(means, lines, room, stored, self.steady)
 
     def tables(
         self,
@@ -135,7 +137,7 @@ class Sheet:
             share = (room - sum(t.width + 14 for t in tables.values())) / (len(items) - len(tables))
             side = numbered if at == outermost else ""
             tables[at] = Table(name, array, self.painter, share, wanted, side)
-            self.note(name, array, tables[at])
+            self._note(name, array, tables[at])
         return [tables[at] for at in range(len(items))]
 
     def values(
@@ -165,20 +167,12 @@ class Sheet:
                 large += [self.value(*item, room, wanted) for item in group]
         return stack([flow(large, room), flow(small, room)], 10)
 
-    def chip(
-        self, name: str, value: Value, room: float = ROOM, style: Style | None = None
-    ) -> Block:
+    def chip(self, name: str, value: Value, room: float = ROOM, wrong: bool = False) -> Block:
         """Draw a scalar, or anything else that takes a few words, as one cell after its name."""
-        style = style or Style()
-        exact = isinstance(value, ScalarValue) and not isinstance(value.value, str)
-        text = number(value.value, self.painter.digits) if exact else brief(value)  # type: ignore[union-attr]
+        text = brief(value, digits=self.painter.digits)
+        style = Style(WRONG, "wrong", text=text) if wrong else Style(text=text)
         names = [label(name, "code", min(260, room / 2))] if name else []
         spare = room - sum(block.width + 10 for block in names)
-        width = min(spare, max(40, text_width(text[:200], CELL_FONT) * 1.08 + 14))
-
-        def draw(canvas: Canvas, x: float, y: float) -> None:
-            canvas.cell(
-                x, y, text, style.tone, style.look, width=width, key=style.key, lit_by=style.lit_by
-            )
-
-        return beside([*names, Block(width, CELL_HEIGHT, draw)], 10, centred=True)
+        width = min(spare, max(40, cell_width_for(text[:200]) + 8))
+        cell = Block(width, CELL_HEIGHT, partial(style.draw, width=width))
+        return beside([*names, cell], 10, centred=True)

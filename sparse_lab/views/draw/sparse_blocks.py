@@ -10,16 +10,16 @@ from sparse_lab.trace.values import Array, Sparse
 from sparse_lab.views.draw.blocks import Block, beside, label, space, stack
 from sparse_lab.views.draw.canvas import Canvas
 from sparse_lab.views.draw.grids import (
+    HEADER,
     MOST_ROWS,
     USUAL,
     CellPainter,
     Strip,
     Strips,
     Style,
-    Table,
     cell_width_for,
     gutter_for,
-    slices,
+    laid_out,
 )
 from sparse_lab.views.draw.summaries import spy
 from sparse_lab.views.draw.text import number
@@ -34,18 +34,12 @@ def axis_names(rank: int) -> list[str]:
     return known.get(rank, [f"axis {axis}" for axis in range(rank)])
 
 
-def stored_lines(x: Sparse, name: str = "values") -> list[Strip]:
-    """Return a strip for each coordinate and one for the values."""
-    axes = axis_names(len(x.shape))
-    return [*(Strip(axis, x.indices, at) for at, axis in enumerate(axes)), Strip(name, x.values)]
-
-
 class _Meaning(CellPainter):
     """Paints a dense grid of `x`, each cell like the stored entries that lie in it."""
 
-    def __init__(self, x: Sparse, values: Array, painter: CellPainter) -> None:
-        self.values, self.painter = values, painter
-        self.grid = Array(np.empty(x.shape if len(x.shape) > 1 else (1, *x.shape), bool))
+    def __init__(self, x: Sparse, painter: CellPainter) -> None:
+        self.values, self.painter = x.values, painter
+        self.grid = Array(np.empty(x.shape, bool))
         self.stored: dict[int, list[int]] = {}
         for entry, cell in enumerate(np.ravel_multi_index(tuple(x.indices.data.T), x.shape)):
             self.stored.setdefault(int(cell), []).append(entry)
@@ -75,49 +69,32 @@ def meaning(
         return label(f"shape {x.shape}")
     if max(cells, len(x.values.data)) > _MOST_CELLS or (1, *x.shape)[-2] > MOST_ROWS:
         return spy(x)
-    dense = _Meaning(x, x.values, painter)
-    if len(x.shape) == 1:
-        strip = Strips([Strip("", Array(dense.grid.data[0]))], dense, room, gutter=0)
-        return strip if len(strip.entries) == cells else spy(x)
-    if len(x.shape) > 2:
-        block, tables = slices("", dense.grid, dense, min(room, 150 * cells**0.4))
-        if sum(len(table.cells(dense.grid)) for table in tables) < cells:
-            block, tables = slices("", dense.grid, dense, room)
-        return block if sum(len(t.cells(dense.grid)) for t in tables) == cells else spy(x)
-    extra = 90 if result and result[1] == 0 else 0
-    table = Table("", dense.grid, dense, min(room - extra, 44 * x.shape[1] + 18))
-    if len(table.columns) < x.shape[1]:
-        table = Table("", dense.grid, dense, room - extra)
-    if len(table.columns) < x.shape[1]:
-        return spy(x)
-    return _with_result(table, painter, result)
+    dense, room = _Meaning(x, painter), room - 90 * bool(result and result[1] == 0)
+    snug = {1: room, 2: 44 * x.shape[-1] + 18}.get(len(x.shape), 150 * cells**0.4)
+    for width in (min(snug, room), room):
+        block, grids = laid_out("", dense.grid, dense, width)
+        if sum(len(grid.cells(dense.grid)) for grid in grids) == cells:
+            return _with_result(grids[0], painter, *result) if result else block
+    return spy(x)
 
 
-def _with_result(table: Table, painter: CellPainter, result: tuple[Array, int] | None) -> Block:
-    """Drop the table's empty name line, and put each row's or column's result next to it."""
-    vector, axis = result or (None, None)
-    texts = [painter.text(vector, at) for at in range(len(vector.data))] if vector else []
-    width = max([table.cell_width, *(9 * len(text) + 6 for text in texts)])
-    if axis == 1 and width > table.cell_width + 8:
-        axis = None
+def _with_result(table: Strips, painter: CellPainter, vector: Array, axis: int) -> Block:
+    """Put each row's or column's result next to it, unless those of columns are too wide."""
+    needed = max(9 * len(painter.text(vector, at)) + 6 for at in range(len(vector.data)))
+    width = table.cell_width if axis else min(62, max(table.cell_width, needed))
 
     def draw(canvas: Canvas, x: float, y: float) -> None:
-        table.draw(canvas, x, y - 18)
-        if vector is None or axis is None:
-            return
-        for at in range(len(texts)):
-            if axis == 0:
-                right, middle = table.port(at, leaving=True)
-                canvas.text(right + 13, middle + 4, "→", "note", "middle")
-                painter.draw(canvas, (right + 27, middle - 15), min(width, 62), vector, at)
-            else:
-                left, middle = table.port(table.entries[-1], leaving=False)
-                left += 1 + at * (table.cell_width + 4)
-                canvas.text(left + table.cell_width / 2, middle + 30, "↓", "note", "middle")
-                painter.draw(canvas, (left, middle + 37), table.cell_width, vector, at)
+        table.draw(canvas, x, y)
+        for at, start in (table.xs if axis else table.ys).starts.items():
+            left = x + (table.gutter + start if axis else table.width + 28)
+            top = y + (table.height + 18 if axis else HEADER + start)
+            sign = (left + width / 2, top - 7, "↓") if axis else (left - 14, top + 19, "→")
+            canvas.text(*sign, "note", "middle")
+            painter.draw(canvas, (left, top), width, vector, at)
 
-    wider = 28 + min(width, 62) if axis == 0 else 0
-    return Block(table.width + wider, table.height - 18 + (50 if axis == 1 else 0), draw)
+    if not axis:
+        return Block(table.width + 28 + width, table.height, draw)
+    return Block(table.width, table.height + 50, draw) if needed <= width + 8 else table
 
 
 def compressed(
@@ -125,22 +102,20 @@ def compressed(
 ) -> Block:
     """Draw what CSR or CSC stores: each offset points at the entry where its line starts."""
     assert x.offsets
-    across, lines = 1 - x.axis, axis_names(2)
-    offsets = strips([Strip(f"{lines[x.axis]} offsets", x.offsets)], room, gutter)
+    starts, across, lines = x.offsets, 1 - x.axis, axis_names(2)
+    offsets = strips([Strip(f"{lines[x.axis]} offsets", starts)], room, gutter)
     stored = [Strip(lines[across], x.indices, across), Strip("values", x.values)]
     entries = strips(stored, room - 44, gutter, below=True)
-    block = stack([offsets, space(height=46), entries])
+    block = stack([offsets, entries], 46)
 
     def draw(canvas: Canvas, left: float, top: float) -> None:
         block.draw(canvas, left, top)
+        tips = {at: painter.boxes[x.indices, stored[0].cell(at)] for at in entries.entries}
         end = left + entries.width, top + offsets.height + 46
-        canvas.cell(*end, "end", look="missing", width=40)
+        tips[len(x.values.data)] = canvas.cell(*end, "end", look="missing", width=40)
         for line in offsets.entries:
-            at = int(offsets.lines[0].array.data[line])
-            if at in entries.entries or at == entries.count:
-                tip = entries.port(at, False) if at < entries.count else (end[0] + 20, end[1] - 1)
-                tone = painter.style(offsets.lines[0].array, line).tone
-                canvas.arrow(offsets.port(line, True), tip, tone)
+            if tip := tips.get(starts.data[line]):
+                canvas.arrow(painter.boxes[starts, line], tip, painter.style(starts, line).tone)
 
     return Block(max(block.width, entries.width + 40), block.height, draw)
 

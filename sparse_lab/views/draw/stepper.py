@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,21 +16,6 @@ if TYPE_CHECKING:
 RECORDING = "application/vnd.sparse-lab.recording"  # the JupyterLab extension plays it
 
 
-@dataclass(frozen=True)
-class Frame:
-    """The simplest step: a finished picture and what it says."""
-
-    caption: str
-    svg: str
-
-
-@dataclass
-class _Level:
-    title: str
-    steps: Sequence[Playable]
-    index: int = 0
-
-
 class Stepper:
     """A player of pictures that were drawn ahead, so that stepping needs no kernel.
 
@@ -39,44 +23,35 @@ class Stepper:
 
     Examples
     --------
-    >>> stepper = Stepper([Frame("Before.", "<svg/>"), Frame("After.", "<svg/>")], "A change")
+    >>> from sparse_lab.views.draw.page import Picture
+    >>> stepper = Stepper([Picture("Before.", "<svg/>"), Picture("After.", "<svg/>")], "A change")
     >>> stepper.index = -1
     >>> stepper.current.caption
     'After.'
     """
 
+    title: str
+
     def __init__(self, steps: Sequence[Playable], title: str = "", still: int = -1) -> None:
         self.still = still
         self._controls: Controls | None = None
-        self._levels = [_Level(title, steps)]
-        self.update(steps)
-
-    @property
-    def steps(self) -> Sequence[Any]:
-        """The steps, each with ``.caption`` and ``.svg``."""
-        return self._levels[0].steps
-
-    @property
-    def title(self) -> str:
-        """The heading."""
-        return self._levels[0].title
+        self.update(steps, title)
 
     @property
     def index(self) -> int:
         """Where the slider is, from 0. Set it to move the slider."""
-        return self._controls.index if self._controls else self._levels[-1].index
+        return self._controls.index if self._controls else self._index
 
     @index.setter
     def index(self, index: int) -> None:
-        level = self._levels[-1]
-        level.index = _position(index, level.steps)
+        self._index = _position(index, self._path[-1][1])
         if self._controls:
-            self._controls.go(level.index)
+            self._controls.go(self._index)
 
     @property
     def current(self) -> Any:
         """The step on show, which may be inside an opened call."""
-        return self._levels[-1].steps[self.index]
+        return self._path[-1][1][self.index]
 
     @property
     def svg(self) -> str:
@@ -90,7 +65,7 @@ class Stepper:
             from sparse_lab.views.draw.controls import Controls  # saving a page needs no ipywidgets
 
             self._controls = Controls(self.open, self.back)
-            self._play()
+            self._play(self._index)
         return self._controls
 
     @property
@@ -102,32 +77,30 @@ class Stepper:
         """Play other steps in the same widget, starting at `index`."""
         if not steps:
             raise ValueError("a stepper needs at least one step, and was given none")
-        title = self.title if title is None else title
-        self._levels = [_Level(title, steps, _position(index, steps))]
-        self._play()
+        index = _position(index, steps)
+        self.steps, self.title = steps, self.title if title is None else title
+        self._path = [(self.title, steps, 0)]  # of each open call: label, steps, and its own step
+        self._play(index)
 
     def open(self, label: str, index: int | None = None) -> None:
         """Look inside a step, by default the current one, as its button with this label does."""
-        level = self._levels[-1]
-        level.index = _position(self.index if index is None else index, level.steps)
-        ways = openers(level.steps[level.index])
-        if label not in ways:
-            raise ValueError(f"step {level.index} has no button {label!r}, only {list(ways)}")
-        self._levels.append(_Level(label, ways[label]()))
-        self._play()
+        steps = self._path[-1][1]
+        index = _position(self.index if index is None else index, steps)
+        if label not in (ways := openers(steps[index])):
+            raise ValueError(f"step {index} has no button {label!r}, only {list(ways)}")
+        self._path.append((label, ways[label](), index))
+        self._play(0)
 
     def back(self) -> None:
         """Return to the step that was opened."""
-        if len(self._levels) > 1:
-            self._levels.pop()
-            self._play()
+        if len(self._path) > 1:
+            self._play(self._path.pop()[2])
 
-    def _play(self) -> None:
+    def _play(self, index: int) -> None:
+        self._index = index
         if self._controls:
-            level, title = self._levels[-1], " › ".join(level.title for level in self._levels)
-            self._controls.go(
-                level.index, recording(level.steps, title, opened=len(self._levels) > 1)
-            )
+            title, opened = " › ".join(label for label, _, _ in self._path), len(self._path) > 1
+            self._controls.go(index, recording(self._path[-1][1], title, opened=opened))
 
     def _to_save(self) -> tuple[Sequence[Playable], str, int]:
         """Return the steps, title and still that a saved page or notebook holds."""

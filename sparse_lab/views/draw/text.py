@@ -66,6 +66,16 @@ def _float(value: float, digits: int) -> str:
     return text.rstrip("0") if exact else text
 
 
+def digits_for(groups: Iterable[Iterable[Any]], most: int = 20) -> int:
+    """Return the fewest digits with which no two numbers of a group read as one: 1 and 1.00 do."""
+    sets = [{x for x in group if x == x} for group in groups]  # NaN differs from itself
+    for digits in range(3, most):
+        read = [{re.sub(r"\.0*$|(\.\d*?)0+$", r"\1", number(x, digits)) for x in s} for s in sets]
+        if list(map(len, read)) == list(map(len, sets)):
+            return digits
+    return most
+
+
 def listing(items: Iterable[str], total: int | None = None) -> str:
     """Join words as a sentence would. `total` counts those that were left out too.
 

@@ -9,7 +9,7 @@ import numpy as np
 from sparse_lab.core.tensor import as_sparse, is_sparse, to
 from sparse_lab.ops.dense import to_dense
 from sparse_lab.trace.values import Snapshots
-from sparse_lab.views.draw.stepper import Frame
+from sparse_lab.views.draw.page import Picture
 from sparse_lab.views.draw.text import counted, number
 from sparse_lab.views.playground.text import MOST_VALUES, leaves, read
 from sparse_lab.views.steps.explain import Explanation
@@ -25,13 +25,13 @@ class Answer:
     raises: bool = False
 
 
-def question(explanation: Explanation) -> Frame:
+def question(explanation: Explanation) -> Picture:
     """Return a picture of the arguments alone, with a caption that asks for the result."""
     answer = answer_of(explanation)
     text = f"Predict first: what does {explanation.title} return?{answer.how}"
     if answer.name != "result":
         text += f" Give {answer.name}."
-    return Frame(text, explanation.steps[0].retold(text).still)
+    return Picture(text, explanation.steps[0].retold(text).still)
 
 
 def answer_of(explanation: Explanation) -> Answer:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparse_lab.trace.steps import Named, row_width
 from sparse_lab.trace.values import Array
-from sparse_lab.views.draw.canvas import CELL_HEIGHT, Canvas, Look, Point
+from sparse_lab.views.draw.canvas import Canvas, Look
 from sparse_lab.views.draw.grids import CellPainter, Style
 from sparse_lab.views.steps.tones import Tones
 
@@ -40,7 +40,6 @@ class ScenePainter(CellPainter):
         self.lit: dict[Cell, set[int]] = defaultdict(set)
         self.arrows: list[Arrow] = []
         self._views: dict[tuple, Array] = {}
-        self._boxes: dict[Cell, tuple[float, float, float]] = {}
 
     def view(self, named: Named, made: bool = False) -> Array:
         """Return the array that is drawn for a name. A step's output, `made`, is drawn apart."""
@@ -78,28 +77,16 @@ class ScenePainter(CellPainter):
             self.notes.get(at, ""),
         )
 
-    def draw(self, canvas: Canvas, at: Point, width: float, array: Array, cell: int) -> Style:
-        """Draw one cell, and remember where: that is where its arrows go."""
-        self._boxes[array, cell] = (*at, width)
-        return super().draw(canvas, at, width, array, cell)
-
     def draw_arrows(self, canvas: Canvas, across: bool) -> None:
         """Draw the arrows between the cells that were just drawn."""
         rows: dict[tuple, list[Arrow]] = defaultdict(list)
         for arrow in self.arrows:
-            if arrow.start in self._boxes and arrow.end in self._boxes:
+            if arrow.start in self.boxes and arrow.end in self.boxes:
                 rows[_row(arrow.start), _row(arrow.end), arrow.look == "missing"].append(arrow)
         bundles = [some for row in rows.values() for some in self._bundled(row)]
         for bundle in sorted(bundles, key=lambda some: any(x.look == "strong" for x in some)):
-            x0, y0, w0 = max(self._boxes[arrow.start] for arrow in bundle)
-            x1, y1, w1 = min(self._boxes[arrow.end] for arrow in bundle)
-            if across:  # one that must cross cells of its row keeps clear of their digits
-                low = [len(bundle) == 1 and row_width(x[0]) > 1 for x in bundle[0][:2]]
-                start, end = (x0 + w0 + 1, y0 + 15 + 10 * low[0]), (x1 - 1, y1 + 15 + 10 * low[1])
-            elif y0 < y1:
-                start, end = (x0 + w0 / 2, y0 + CELL_HEIGHT + 1), (x1 + w1 / 2, y1 - 1)
-            else:
-                start, end = (x0 + w0 / 2, y0 - 1), (x1 + w1 / 2, y1 + CELL_HEIGHT + 1)
+            start = self.boxes[max(arrow.start for arrow in bundle)]
+            end = self.boxes[min(arrow.end for arrow in bundle)]
             look = "strong" if any(x.look == "strong" for x in bundle) else bundle[0].look
             keys = [arrow.key for arrow in bundle]
             canvas.arrow(start, end, bundle[0].tone, look, across=across, lit_by=keys)
@@ -109,7 +96,7 @@ class ScenePainter(CellPainter):
         (source, _), (target, cell) = arrows[0][:2]
         width = row_width(target)
         row = range(cell - cell % width, cell - cell % width + min(width, 40))
-        whole = {x.end[1] for x in arrows} == {at for at in row if (target, at) in self._boxes}
+        whole = {x.end[1] for x in arrows} == {at for at in row if (target, at) in self.boxes}
         straight = row_width(source) == width and all(
             x.start[1] % width == x.end[1] % width for x in arrows
         )

@@ -16,11 +16,11 @@ from sparse_lab.simulator.races import races
 from sparse_lab.simulator.scalars import KIND_OF, as_numpy
 from sparse_lab.simulator.scheduler import Launch, Order, Run
 from sparse_lab.views.draw.stepper import Stepper
-from sparse_lab.views.draw.text import counted
+from sparse_lab.views.draw.text import counted, digits_for
 from sparse_lab.views.panel import Panel
 from sparse_lab.views.threads.fetch import on_host
 from sparse_lab.views.threads.picture import LanePainter
-from sparse_lab.views.threads.story import Story, differences, digits_for, outcome
+from sparse_lab.views.threads.story import Story, differences, outcome
 from sparse_lab.views.threads.warp import WarpPainter, WarpStory
 
 if TYPE_CHECKING:

@@ -183,7 +183,7 @@ class LanePainter(KernelPainter):
 
         def box(top: float, text: str, tone: int | None, height: float = BOX, **more: Any) -> None:
             look = "wrong" if at in self.story.lost else now
-            canvas.rect(x, top, width, height, "bg")  # type: ignore[arg-type]
+            canvas.rect(x, top, width, height, "bg")
             canvas.cell(x, top, text, tone, look, width=width, height=height, **more)
 
         if step.cell is None:

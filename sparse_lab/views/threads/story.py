@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,17 +13,10 @@ from sparse_lab.simulator.memory import Cell, Step
 from sparse_lab.simulator.orders import one_at_a_time
 from sparse_lab.simulator.races import Race, changes, describe, races
 from sparse_lab.simulator.scheduler import Launch, Run
-from sparse_lab.views.draw.text import counted, listing, number
+from sparse_lab.views.draw.text import counted, digits_for, listing, number
 from sparse_lab.views.panel import Place
 
 MOST_STEPS = 120
-
-
-def digits_for(groups: Iterable[Iterable[Any]]) -> int:
-    """The fewest digits with which no two numbers of a group look the same."""
-    sets = [{x for x in group if x == x} for group in groups]  # NaN differs from itself
-    fits = (n for n in range(3, 20) if all(len({number(x, n) for x in s}) == len(s) for s in sets))
-    return next(fits, 20)
 
 
 def differences(run: Run, other: Run) -> dict[Cell, Any]:

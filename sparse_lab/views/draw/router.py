@@ -1,0 +1,58 @@
+"""The way of every arrow: one curve, or a detour between the cells that the curve would cross."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+Box = tuple[complex, complex]  # two opposite corners. A point is x + iy.
+_CLEAR = 2  # how far an arrow keeps from a cell: half the gap between two
+_NECK = 7  # the straight stretch before its tip
+
+
+def route(start: complex, end: complex, across: bool, cells: Sequence[Box]) -> str:
+    """Return the SVG path of an arrow that leaves and arrives vertically, unless `across`."""
+    way = 1 if across else 1j
+    way *= 1 if ((end - start) / way).real > 0 else -1
+    tail, tip = start / way, end / way  # from here on, the arrow runs to the right
+    stops, neck = _stops(tail, tip, [(p / way, q / way) for p, q in cells]), tip - _NECK
+    # Where a neighbour leaves no room, the arrow uses the corner of its own cell.
+    if stops and stops[0].real - tail.real < _NECK:
+        tail = stops[0] - 10 + (7j if tail.imag > stops[0].imag else -7j)
+    if stops and tip.real - stops[-1].real < _NECK:
+        neck = stops.pop() + 3
+        tip = neck + 8 + (8j if tip.imag > neck.imag else -8j)
+    curves = [point for a, b in pairwise([tail, *stops, neck]) for point in _curve(a, b)]
+    head = [barb * (tip - neck) / abs(tip - neck) for barb in (-6 + 4j, 6 - 4j, -6 - 4j)]
+    first, last, *rest = (_written(point * way) for point in (tail, tip, *head, *curves))
+    return f"M{first}C{' '.join(rest[3:])}L{last}m{rest[0]}l{rest[1]} {rest[2]}"
+
+
+def _written(point: complex) -> str:
+    return f"{round(point.real, 1) + 0:g} {round(point.imag, 1) + 0:g}"
+
+
+def _curve(a: complex, b: complex) -> list[complex]:
+    """Return the control points and the end of a curve that starts and ends level."""
+    middle = (a.real + b.real) / 2
+    return [complex(middle, a.imag), complex(middle, b.imag), b]
+
+
+def _stops(a: complex, b: complex, cells: Sequence[Box]) -> list[complex]:
+    """Return the points that lead from `a` to `b` past the cells, those nearest an end first."""
+    between = [(p, q) for p, q in cells if a.real < p.real < b.real and a.real < q.real < b.real]
+    (p, q, _), crossed = _curve(a, b), []
+    times = [(n / 32, 1 - n / 32) for n in range(33)] if between else []
+    samples = [s**3 * a + 3 * s * t * (s * p + t * q) + t**3 * b for t, s in times]
+    for p, q in between:
+        (left, right), (top, bottom) = sorted([p.real, q.real]), sorted([p.imag, q.imag])
+        if any(left < at.real < right and top < at.imag < bottom for at in samples):
+            reach, near, far = min(
+                (left - a.real, a.imag, b.imag), (b.real - right, b.imag, a.imag)
+            )
+            aim = near + (far - near) / 1000  # the far end only breaks a tie
+            side = top - _CLEAR if aim < (top + bottom) / 2 else bottom + _CLEAR
+            crossed.append((reach, left, right, side))
+    if not crossed:
+        return []
+    _, left, right, side = min(crossed)
+    enters, leaves = complex(left, side), complex(right, side)
+    return [*_stops(a, enters, between), enters, leaves, *_stops(leaves, b, between)]
