@@ -148,7 +148,8 @@ CROSSED = """(svgs) => svgs.flatMap((svg) => {
     const length = arrow.getTotalLength();
     const way = Array.from({ length: 25 }, (_, n) => arrow.getPointAtLength(length * n / 24));
     return cells.filter(([at]) => way.some((point) => holds(at, point, 2))
-      && !holds(at, way[0], -2) && !holds(at, way[24], -2)).map(([, rect]) => rect.parentNode.textContent);
+      && !holds(at, way[0], -2) && !holds(at, way[24], -2))
+      .map(([, rect]) => rect.parentNode.textContent);
   });
 })"""
 MOVES = [

@@ -70,9 +70,8 @@ class Canvas:
     Examples
     --------
     >>> canvas = Canvas()
-    >>> canvas.cell(20, 10, "3", tone=0, lit_by=[0])
-    >>> canvas.arrow((44, 40), (44, 90), tone=0, lit_by=[0])
-    >>> canvas.cell(20, 90, "a & b", tone=0, key=0)
+    >>> source = canvas.cell(20, 10, "3", tone=0, lit_by=[0])
+    >>> canvas.arrow(source, canvas.cell(20, 90, "a & b", tone=0, key=0), tone=0, lit_by=[0])
     >>> "a &amp; b" in canvas.svg(canvas.caption(130, "One value moves."), "One value moves.")
     True
     """

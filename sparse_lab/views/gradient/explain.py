@@ -19,7 +19,7 @@ from sparse_lab.views.draw.listing import Listing
 from sparse_lab.views.draw.text import counted, listing, number
 from sparse_lab.views.gradient.captions import Narrator, cell_names, subject
 from sparse_lab.views.gradient.picture import GradientScene, arrows_of, setting
-from sparse_lab.views.panel import Panel, drawn
+from sparse_lab.views.panel import Panel, series
 from sparse_lab.views.steps.explain import CallStepper, call_title
 from sparse_lab.views.steps.phrases import described, short
 from sparse_lab.views.steps.storyboard import Storyboard
@@ -101,7 +101,7 @@ class GradientExplanation(CallStepper):
             gradient = backward.gradients[first.pin]
             text = _end(first, gradient, self.operations, summed) + _unseen(backward)
             steps.append(Panel(text, scene().tensor(first, gradient), source))
-        super().__init__(drawn(steps), title, _most_telling(steps, self.operations))
+        super().__init__(series(steps), title, _most_telling(steps, self.operations))
 
 
 def _seed(upstream: Any, result: np.ndarray) -> np.ndarray:
@@ -155,7 +155,7 @@ def _inside(outer: Backward, at: int) -> list[Panel]:
     source = Listing(backward.run.source)
     text = f"This gradient arrives at the result of {call.run.name}.{_unseen(backward)}"
     arriving = Panel(text, scene().tensor(last, call.gradient), source)
-    return drawn(_operations(backward, scene, source) or [arriving])
+    return series(_operations(backward, scene, source) or [arriving])
 
 
 def _start(result: Sighting, summed: bool) -> str:

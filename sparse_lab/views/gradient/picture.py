@@ -8,6 +8,7 @@ import numpy as np
 from sparse_lab.trace.gradient.backward import Operand, Operation
 from sparse_lab.trace.gradient.forward import Sighting
 from sparse_lab.trace.gradient.tape import Pin
+from sparse_lab.trace.links import Cell as Place
 from sparse_lab.trace.steps import Named, TracedStep, row_width
 from sparse_lab.trace.values import Array
 from sparse_lab.views.draw.blocks import Block, stack
@@ -15,7 +16,6 @@ from sparse_lab.views.draw.canvas import Look
 from sparse_lab.views.draw.grids import USUAL, gutter_for
 from sparse_lab.views.draw.sparse_blocks import axis_names
 from sparse_lab.views.gradient.captions import Narration, enclosed, subject
-from sparse_lab.views.panel import Place
 from sparse_lab.views.steps.painter import Arrow
 from sparse_lab.views.steps.scenes import Scene, Stage
 from sparse_lab.views.steps.substeps import Substep

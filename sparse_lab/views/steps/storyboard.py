@@ -12,10 +12,10 @@ from sparse_lab.trace.recorder import TracedRun
 from sparse_lab.trace.steps import Named, TracedStep
 from sparse_lab.trace.values import Array
 from sparse_lab.views.draw.blocks import Block, flow
-from sparse_lab.views.draw.canvas import MARGIN, Canvas, caption_lines
 from sparse_lab.views.draw.grids import USUAL, cell_width_for, gutter_for
 from sparse_lab.views.draw.listing import Listing
 from sparse_lab.views.draw.text import number
+from sparse_lab.views.panel import Panel, series
 from sparse_lab.views.steps.captions import caption
 from sparse_lab.views.steps.graph import rounds_in
 from sparse_lab.views.steps.phrases import short
@@ -26,24 +26,7 @@ from sparse_lab.views.steps.tones import Tones
 ONE_AT_A_TIME = "One entry at a time"
 
 
-def compose(
-    listing: Listing,
-    step: TracedStep,
-    text: str,
-    rows: int,
-    alarm: bool,
-    picture: Block,
-    height: float,
-) -> str:
-    """Return the SVG of the source, a caption `rows` high, and a picture with `height` of room."""
-    canvas = Canvas()
-    listing.draw(canvas, 6, step)
-    top = canvas.caption(6 + listing.height, text, rows, alarm) + 10
-    picture.draw(canvas, MARGIN, top)
-    return canvas.svg(top + height + 8, text)
-
-
-class Slide:
+class Slide(Panel):
     """One step of an explanation. It is drawn when it is first asked for.
 
     Attributes
@@ -63,25 +46,19 @@ class Slide:
 
     def __init__(self, board: "Storyboard", substep: Substep) -> None:
         self._board, self._substep = board, substep
-        self.data: TracedStep = substep.step
-        self.focus = substep.focus
+        self.data, self.focus, self.listing = substep.step, substep.focus, board.listing
+        self.alarm = self.data.kind == "error"
 
     @cached_property
     def caption(self) -> str:  # noqa: D102
         return caption(self._substep, self._board.run, self._board.stage.tones)
 
     @cached_property
-    def svg(self) -> str:  # noqa: D102
-        return self._draw(self._scene, self._board.tallest)
-
-    @cached_property
     def still(self) -> str:
         """The picture with every segment done, and no blank space for taller steps."""
         whole = self._substep.unfinished and self._substep.route is None
-        scene = (
-            self._board.scene(replace(self._substep, unfinished=False)) if whole else self._scene
-        )
-        return self._draw(scene, scene.height)
+        done = replace(self._substep, unfinished=False)
+        return self._draw(self._board.scene(done) if whole else self.scene)
 
     @cached_property
     def arrows(self) -> list[tuple[Cell, Cell]]:  # noqa: D102
@@ -110,23 +87,12 @@ class Slide:
     def retold(self, caption: str) -> "Slide":
         """Return the same picture under another caption."""
         slide = Slide(self._board, self._substep)
-        slide.caption = caption
+        slide.caption, slide.room = caption, self.room
         return slide
 
     @cached_property
-    def _scene(self) -> Block:
+    def scene(self) -> Block:  # noqa: D102
         return self._board.scene(self._substep)
-
-    def _draw(self, scene: Block, height: float) -> str:
-        listing, rows = self._board.listing, self._board.caption_rows
-        failed = self.data.kind == "error"
-        return compose(listing, self.data, self.caption, rows, failed, scene, height)
-
-    def __repr__(self) -> str:
-        return f"<{self.caption}>"
-
-    def _repr_svg_(self) -> str:
-        return self.still
 
 
 class Storyboard:
@@ -150,7 +116,7 @@ class Storyboard:
         )
         self.rounds = rounds_in(steps, self.stage.tones) if graph else []
         substeps = entry_by_entry(within) if within else substeps_of(steps, follow)
-        self.slides = [Slide(self, substep) for substep in substeps]
+        self.slides = series([Slide(self, substep) for substep in substeps])
         self._openers: dict[TracedStep, dict[str, Callable[[], Sequence[Slide]]]] = {}
 
     def scene(self, substep: Substep) -> Block:
@@ -159,16 +125,6 @@ class Storyboard:
         begun = [x for x in self.rounds if x.steps.index(x.gather) <= x.steps.index(substep.step)]
         graphs = [x.block(substep) for x in begun[-1:] or self.rounds[:1]]
         return flow([*graphs, arrays], gap=16) if graphs else arrays
-
-    @cached_property
-    def tallest(self) -> float:
-        """The height of the tallest picture."""
-        return max(slide._scene.height for slide in self.slides)
-
-    @cached_property
-    def caption_rows(self) -> int:
-        """The number of lines in the longest caption."""
-        return max(len(caption_lines(slide.caption)) for slide in self.slides)
 
     def openers(self, substep: Substep) -> dict[str, Callable[[], Sequence[Slide]]]:
         """Return the ways to look inside a step. Its substeps share them."""

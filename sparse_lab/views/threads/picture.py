@@ -8,6 +8,7 @@ import numpy as np
 
 from sparse_lab.simulator.memory import Cell, Memory, Step
 from sparse_lab.simulator.races import changes, contested_cells
+from sparse_lab.trace.links import Cell as Place
 from sparse_lab.trace.source import source_of
 from sparse_lab.trace.steps import TracedStep
 from sparse_lab.trace.values import Array
@@ -17,7 +18,7 @@ from sparse_lab.views.draw.grids import CellPainter, Style
 from sparse_lab.views.draw.listing import Listing
 from sparse_lab.views.draw.sheet import Sheet
 from sparse_lab.views.draw.text import clip, text_width
-from sparse_lab.views.panel import Panel, Place, drawn
+from sparse_lab.views.panel import Panel, series
 from sparse_lab.views.threads.story import Moment, Story, array_name, arrows_of
 
 FOLLOWED = 6  # cells that get a lane of their own
@@ -61,7 +62,7 @@ class KernelPainter(CellPainter):
             )
             arrows = [arrow for step in moment.row for arrow in arrows_of(step)]
             panels.append(Panel(moment.caption, scene, source, line, moment.alarm, arrows))
-        return drawn(panels)
+        return series(panels)
 
     def held(self, cell: Cell, done: int | None) -> Any:
         """What a cell holds after this many steps, or at the end."""

@@ -13,8 +13,8 @@ from sparse_lab.simulator.memory import Cell, Step
 from sparse_lab.simulator.orders import one_at_a_time
 from sparse_lab.simulator.races import Race, changes, describe, races
 from sparse_lab.simulator.scheduler import Launch, Run
+from sparse_lab.trace.links import Cell as Place
 from sparse_lab.views.draw.text import counted, digits_for, listing, number
-from sparse_lab.views.panel import Place
 
 MOST_STEPS = 120
 
