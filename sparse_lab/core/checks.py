@@ -1,6 +1,7 @@
 """Checks of dense arguments. Each returns what it was given, in the form that the ops expect."""
 
 import cmath
+import functools
 import operator
 from collections.abc import Iterable
 from types import SimpleNamespace
@@ -63,13 +64,9 @@ def check_same(first: Shape, second: Shape, message: str, **fields: Any) -> None
     """Require two shapes to be equal. `message` may show `{first}` and `{second}`."""
     if not xp.scope() and first == second:
         return
-    equal: Any = len(first) == len(second)
-    for a, b in zip(first, second, strict=False):
-        same = a == b
-        if equal is False or same is False:
-            equal = False
-        elif same is not True:
-            equal = equal & same
+    flags = [len(first) == len(second), *map(operator.eq, first, second)]
+    unknown = [flag for flag in flags if flag is not True]  # a graph leaves some of them open
+    equal = all(f is not False for f in unknown) and functools.reduce(operator.and_, unknown, True)
     xp.require(equal, message, first=first, second=second, **fields)
 
 
@@ -232,12 +229,30 @@ def check_broadcast(*arrays: Array) -> None:
     shapes = [xp.shape(x, any_rank=True) for x in arrays]
     if not all(isinstance(s, tuple) and all(isinstance(n, int) for n in s) for s in shapes):
         return
-    try:
-        shape = np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise ValueError(
-            f"The shapes {', '.join(map(str, shapes))} do not broadcast. "
-            "Counted from the last axis, sizes must be equal or 1."
-        ) from None
     instead = "Check the axes, or gather only the pairs that you need."
-    check_size(shape, xp.dtype(arrays[0]), instead, *arrays)
+    check_size(broadcast_shape(*shapes), xp.dtype(arrays[0]), instead, *arrays)
+
+
+@bookkeeping
+def broadcast_shape(*shapes: Shape, what: str = "The shapes") -> Shape:
+    """The shape that these broadcast to. A size that a graph does not know yet is not 1."""
+    common: list[Size] = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis, size in enumerate(shape, len(common) - len(shape)):
+            if size is common[axis] or is_one(size):
+                continue
+            if is_one(common[axis]):
+                common[axis] = size
+            elif (size == common[axis]) is not True:
+                fields = {f"shape{i}": shape for i, shape in enumerate(shapes)}
+                names = " and ".join(f"{{{name}}}" for name in fields)
+                rule = "Counted from the last axis, sizes must be equal or 1."
+                message = f"{what} {names} do not broadcast. {rule}"
+                check_same((size,), (common[axis],), message, **fields)
+    return tuple(common)
+
+
+@bookkeeping
+def is_one(*sizes: Size) -> bool:
+    """Whether one of the sizes is known to be 1, so that its axis broadcasts."""
+    return 1 in [size for size in sizes if type(size) is int]

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import operator
 import sys
 from collections.abc import Callable
 from types import FunctionType
@@ -9,8 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from .. import backends
-from ..backends import backend_of, running
+from ..backends import backend_of, get, running
 from ..backends.interface import Function
 from .docstrings import completed
 
@@ -45,11 +45,7 @@ def op(
 def recipe(body: Callable[P, R]) -> Callable[P, R]:
     """Make `body` an op that has no frame, because the ops that it calls do its checking."""
     body.__doc__ = completed(body.__doc__)
-    return _op(_unframed, body)
-
-
-def _unframed(body: Function, /, *args: Any, **kwargs: Any) -> Any:
-    return body(*args, **kwargs)
+    return _op(operator.call, body)
 
 
 def _op(frame: Function, body: Function) -> Any:
@@ -62,9 +58,10 @@ def _op(frame: Function, body: Function) -> Any:
             from ..backends.pytorch import compiled
 
             return compiled.call(run, name, args, kwargs)
-        backend = _backend_for(args, kwargs) if kwargs else backend_of(*args)
+        chosen = kwargs.get("backend")
+        backend = backend_of(*args, *kwargs.values()) if chosen is None else get(chosen)
         if (job := jobs.get(backend)) is None:
-            fused = body if frame is _unframed else backend.fused(body)
+            fused = body if frame is operator.call else backend.fused(body)
             if fused is not body:
                 fused = functools.update_wrapper(fused, body)
             # Infinities and NaN have a defined meaning here, so NumPy need not warn of them.
@@ -80,15 +77,10 @@ def _op(frame: Function, body: Function) -> Any:
     return run
 
 
-def _backend_for(args: Any, kwargs: dict[str, Any]) -> Any:
-    chosen = kwargs.get("backend")
-    return backend_of(*args, *kwargs.values()) if chosen is None else backends.get(chosen)
-
-
 def with_body(original: Any, body: Function) -> Function:
     """The op `original` around another body, which no back end replaces. The tracer needs it."""
     vars(body).update(vars(original.__wrapped__))
-    return _op(_unframed, functools.wraps(original)(functools.partial(original.frame, body)))
+    return _op(operator.call, functools.wraps(original)(functools.partial(original.frame, body)))
 
 
 OP_CODE = recipe(lambda: None).__code__

@@ -45,6 +45,14 @@ class Pattern(Keeper):
         parts = {(a,): trusted_segments(ids, shape[a]) for a, ids in enumerate(columns)}
         return cls(parts, shape, nnz, **known)
 
+    @classmethod
+    def by_axis(
+        cls, parts: Sequence[Segments], nnz: Size, coalesced: bool = False, distinct: bool = False
+    ) -> "Pattern":
+        """From the segments of each axis, whose numbers are the shape."""
+        shape = tuple([part.num_segments for part in parts])
+        return cls({(a,): part for a, part in enumerate(parts)}, shape, nnz, coalesced, distinct)
+
     @kept
     def indices(self) -> Array:
         columns = [self.column(axis) for axis in range(len(self.shape))]
@@ -88,9 +96,8 @@ class Pattern(Keeper):
             # Too many cells to number. But only nnz are in use, and nnz ** 2 does fit.
             keys = xp.full((self.nnz,), 0, np.int64)
             for axis in axes:
-                keys = xp.ravel(
-                    [ranks(x)[0].ids for x in (keys, self.column(axis))], (self.nnz,) * 2
-                )
+                both = [ranks(x)[0].ids for x in (keys, self.column(axis))]
+                keys = xp.ravel(both, (self.nnz, self.nnz))
             return keys
 
         if (fits := volume(self.sizes(axes)) < 2**62) is True:
@@ -144,14 +151,9 @@ class Pattern(Keeper):
 
     def along(self, axes: Sequence[int | None]) -> "Pattern":
         """The same entries with only these axes, in this order. None adds an axis of length 1."""
-        parts = {(new,): self.by(() if old is None else (old,)) for new, old in enumerate(axes)}
-        shape = tuple(1 if old is None else self.shape[old] for old in axes)
-        new = Pattern(
-            parts,
-            shape,
-            self.nnz,
-            distinct=self.distinct and set(axes) >= set(range(len(self.shape))),
-        )
+        parts = [self.by(() if axis is None else (axis,)) for axis in axes]
+        distinct = self.distinct and set(axes) >= set(range(len(self.shape)))
+        new = Pattern.by_axis(parts, self.nnz, distinct=distinct)
         new.lasting = self.lasting
         return new
 

@@ -9,7 +9,6 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .. import backends
 from ..backends import backend_of, get, running, using, using_home_of, xp
 from ..backends.interface import Array, Backend, Shape, Size
 from .checks import (
@@ -76,11 +75,10 @@ class SparseTensor:
             x = _from_indices(indices, xp.copy(check_array(values, "values", ANYTHING)), shape)
         vars(self).update(vars(x))
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        raise FrozenInstanceError(f"A sparse tensor is immutable: {name} cannot be set.")
+    def __setattr__(self, name: str, value: Any = None) -> None:
+        raise FrozenInstanceError(f"A sparse tensor is immutable: {name} cannot be changed.")
 
-    def __delattr__(self, name: str) -> None:
-        raise FrozenInstanceError(f"A sparse tensor is immutable: {name} cannot be deleted.")
+    __delattr__ = __setattr__
 
     @property
     def indices(self) -> Array:
@@ -127,9 +125,9 @@ class SparseTensor:
         self, offsets: Array, columns: Array, values: Array, width: int, coalesced: bool
     ) -> "SparseTensor":
         """For a kernel's result: a matrix in CSR."""
-        rows = trusted_segments(None, height := len(offsets) - 1, len(values), offsets=offsets)
-        parts = {(0,): rows, (1,): trusted_segments(columns, width)}
-        return trusted(Pattern(parts, (height, width), len(values), coalesced), values)
+        rows = trusted_segments(None, len(offsets) - 1, len(values), offsets=offsets)
+        parts = [rows, trusted_segments(columns, width)]
+        return trusted(Pattern.by_axis(parts, len(values), coalesced), values)
 
     def check_room(self, nnz: Size, *others: Any) -> None:
         """Refuse a result with far more entries than this tensor and the `others` have."""
@@ -362,7 +360,7 @@ def to(x: Any, backend: str) -> Any:
     >>> sl.to(on_device, "numpy")
     array([1, 2, 3])
     """
-    with using(target := backends.get(backend)):
+    with using(target := get(backend)):
         if isinstance(x, Segments):
             return x.on(target)
         return target.run(check_sparse, (x,), {}, True) if is_sparse(x) else moved(x, target)

@@ -7,13 +7,22 @@ import numpy as np
 
 from ..backends import dtypes, xp
 from ..backends.interface import Array, Function, Shape
-from ..core.checks import ANYTHING, NUMBERS, REALS, check_dtype, check_operands, check_same
+from ..core.checks import (
+    ANYTHING,
+    NUMBERS,
+    REALS,
+    broadcast_shape,
+    check_dtype,
+    check_operands,
+    check_same,
+    is_one,
+)
 from ..core.op import bookkeeping, op, recipe
 from ..core.pattern import Pattern, ranks
 from ..core.tensor import SparseTensor, check_sparse, is_sparse, trusted
 from .coalescing import alike, coalesce, without_repeats
 from .editing import put, retain, stacked
-from .pairing import is_one, matches, shared_ids
+from .pairing import matches, shared_ids
 from .reductions import against_zero
 from .selecting import take
 
@@ -85,7 +94,7 @@ def _of_factors(body: Function, /, a: Any, b: Any) -> SparseTensor:
     if not is_sparse(b):
         return _linear(body, a, b)
     a, b = alike(*(summed(check_sparse(x, NUMBERS)) for x in (a, b)))
-    rank = len(_broadcast_shape(a.shape, b.shape))
+    rank = len(broadcast_shape(a.shape, b.shape))
     return body(_with_rank(a, rank), _with_rank(b, rank))
 
 
@@ -163,10 +172,8 @@ def divide(x: Any, divisor: Any) -> SparseTensor:
         raise TypeError(DENSE.format(what="Dividing by a sparse tensor", instead=instead))
 
     def quotient(x: SparseTensor, divisor: Array) -> SparseTensor:
-        dtype = dtypes.inexact(x.dtype)
-        return trusted(
-            x.pattern, xp.astype(x.values, dtype) / xp.astype(opposite(x, divisor), dtype)
-        )
+        dtype, divisors = dtypes.inexact(x.dtype), opposite(x, divisor)
+        return trusted(x.pattern, xp.astype(x.values, dtype) / xp.astype(divisors, dtype))
 
     return _linear(quotient, x, divisor)
 
@@ -194,10 +201,8 @@ def negative(x: SparseTensor) -> SparseTensor:
     x = check_sparse(x, NUMBERS)
     if x.dtype == np.bool_:
         raise TypeError("Bools have no minus. Convert them first, with x.astype(int).")
-    if dtypes.family(x.dtype) in "fc":
-        return trusted(x.pattern, -x.values)
-    x = summed(x)
-    return trusted(x.pattern, xp.astype(-xp.astype(x.values, np.int64), x.dtype))
+    x = x if dtypes.family(x.dtype) in "fc" else summed(x)
+    return trusted(x.pattern, _apply(operator.neg, x.values))
 
 
 @recipe
@@ -226,13 +231,13 @@ def astype(x: SparseTensor, dtype: Any) -> SparseTensor:
 
 
 def plus(a: Any, b: Any) -> SparseTensor:
-    return add(a, b) if is_sparse(a) and is_sparse(b) else _shifted(a, b, "+")
+    return add(a, b) if is_sparse(a) and is_sparse(b) else _with_dense(a, b, "+")
 
 
 @recipe
 def minus(a: Any, b: Any) -> SparseTensor:
     if not (is_sparse(a) and is_sparse(b)):
-        return _shifted(a, b, "-") if is_sparse(a) else negative(_shifted(a, b, "-"))
+        return _with_dense(a, b, "-") if is_sparse(a) else negative(_with_dense(a, b, "-"))
     a, b = alike(*(coalesce(check_sparse(x, NUMBERS)) for x in (a, b)))
     if a.dtype.kind not in "iu":
         return add(a, negative(b))
@@ -240,7 +245,7 @@ def minus(a: Any, b: Any) -> SparseTensor:
     return trusted(a.pattern, _apply(operator.sub, a.values, b.values))
 
 
-def _shifted(a: Any, b: Any, sign: str) -> SparseTensor:
+def _with_dense(a: Any, b: Any, sign: str) -> SparseTensor:
     """Only 0 can be added to the missing cells. Python's `sum` starts with it."""
     x, other = (a, b) if is_sparse(a) else (b, a)
     if isinstance(other, (int, float, np.number)) and other == 0:
@@ -292,10 +297,10 @@ def _computing(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.int64) if xp.has_gradients and dtype.kind in "biu" else dtype
 
 
-def _apply(function: Function, a: Array, b: Array) -> Array:
+def _apply(function: Function, *operands: Array) -> Array:
     """Cell by cell, in their dtype."""
-    wide = _computing(xp.dtype(a))
-    return xp.astype(function(xp.astype(a, wide), xp.astype(b, wide)), xp.dtype(a))
+    wide = _computing(dtype := xp.dtype(operands[0]))
+    return xp.astype(function(*[xp.astype(x, wide) for x in operands]), dtype)
 
 
 @bookkeeping
@@ -318,24 +323,12 @@ def _linear(function: Function, x: Any, other: Any) -> SparseTensor:
 def _lined_up(x: SparseTensor, other: Any, families: str = NUMBERS) -> tuple[SparseTensor, Array]:
     """Both in one dtype, and `x` in the shape that they broadcast to."""
     values, other = check_operands(families, x=x.values, **{"The other operand": other})
-    shape = _broadcast_shape(x.shape, xp.shape(other))
+    shape = broadcast_shape(x.shape, xp.shape(other))
     x = _with_rank(trusted(x.pattern, values), len(shape))
     for axis, size in enumerate(shape):
         if is_one(x.shape[axis]) and not is_one(size):
             x = take(x, xp.full((size,), 0, np.int64), axis)
     return x, other
-
-
-def _broadcast_shape(a: Shape, b: Shape) -> Shape:
-    rank = max(len(a), len(b))
-    pairs = list(zip(*((1,) * (rank - len(shape)) + shape for shape in (a, b)), strict=True))
-    message = (
-        "The shapes {a} and {b} do not broadcast. From the last axis, sizes must be equal or 1."
-    )
-    for i, j in pairs:
-        if not is_one(i, j):
-            check_same((i,), (j,), message, a=a, b=b)
-    return tuple(j if is_one(i) else i for i, j in pairs)
 
 
 def _with_rank(x: SparseTensor, rank: int) -> SparseTensor:

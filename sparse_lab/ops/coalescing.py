@@ -74,7 +74,7 @@ def _add_repeats(values: Array, segments: Segments, cells: Pattern) -> Array:
 @bookkeeping
 def without_repeats(x: SparseTensor) -> SparseTensor:
     """One entry for each stored cell, in any order."""
-    return x if x.pattern.distinct or x.pattern.is_distinct() else coalesce(x)
+    return x if x.pattern.is_distinct() else coalesce(x)
 
 
 @bookkeeping

@@ -161,8 +161,8 @@ def from_ragged(values: Array, rows: Segments) -> SparseTensor:
     """
     columns = xp.arange(rows.size) - rows.spread(rows.offsets[:-1])
     width = xp.bounds(rows.counts - 1)[1] + 1
-    parts = {(0,): rows, (1,): trusted_segments(columns, width)}
-    return trusted(Pattern(parts, (rows.num_segments, width), rows.size, coalesced=True), values)
+    parts = [rows, trusted_segments(columns, width)]
+    return trusted(Pattern.by_axis(parts, rows.size, coalesced=True), values)
 
 
 @recipe
@@ -194,15 +194,15 @@ def merge(coordinates: Any, values: Any, shape: Any) -> SparseTensor:
     if not isinstance(per_axis, (list, tuple)) or len(per_axis) != len(shape):
         raise ValueError(f"For examples of shape {shape}, give a list of {len(shape)} coordinates.")
     values, examples = _check_ragged(values)
-    parts, batch = {(0,): examples}, examples.num_segments
-    for axis, (places, own) in enumerate(map(_check_ragged, per_axis), start=1):
+    parts = [examples]
+    for size, (places, own) in zip(shape, map(_check_ragged, per_axis), strict=True):
         message = "There are {second} examples of values, but {first} of coordinates."
-        check_same((own.num_segments,), (batch,), message)
+        check_same((own.num_segments,), (examples.num_segments,), message)
         message = "Example {position} has {needs} values, but {has} coordinates."
         xp.require(own.counts == examples.counts, message, has=own.counts, needs=examples.counts)
-        parts[axis,] = check_ids(places, shape[axis - 1], name="coordinates")
-        parts[axis,].check()
-    return coalesce(trusted(Pattern(parts, (batch, *shape), examples.size), values))
+        parts.append(check_ids(places, size, name="coordinates"))
+        parts[-1].check()
+    return coalesce(trusted(Pattern.by_axis(parts, examples.size), values))
 
 
 def _with_boundaries(body: Function, /, x: Any, boundaries: Any) -> SparseTensor:

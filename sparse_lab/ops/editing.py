@@ -18,7 +18,7 @@ from ..core.limits import INT64, check_size
 from ..core.op import op
 from ..core.pattern import Pattern, ranks
 from ..core.tensor import SparseTensor, check_sparse, is_sparse, trusted
-from .coalescing import alike, coalesce, without_repeats
+from .coalescing import alike, coalesce, retyped, without_repeats
 
 
 def _with_mask(body: Function, /, x: Any, mask: Any) -> SparseTensor:
@@ -103,9 +103,7 @@ def _with_updates(body: Function, /, target: Any, updates: Any) -> SparseTensor 
     check_same(xp.shape(target), updates.shape, message)
     dtype = common_dtype(xp.dtype(target), updates.dtype)
     flat = xp.reshape(xp.astype(target, dtype), (-1,))
-    return xp.reshape(
-        body(flat, trusted(updates.pattern, xp.astype(updates.values, dtype))), xp.shape(target)
-    )
+    return xp.reshape(body(flat, retyped(updates, dtype)), xp.shape(target))
 
 
 @op(_with_updates)

@@ -36,7 +36,7 @@ def _swapped(function: Function) -> Function:
 
 def _of_bools(function: Function) -> Function:
     def logical(a: Any, b: Any) -> SparseTensor:
-        if not is_sparse(b):
+        if not (is_sparse(a) and is_sparse(b)):
             raise TypeError("&, | and ^ take two sparse tensors of bools. For a dense mask, use *.")
         return function(check_sparse(a, "b"), check_sparse(b, "b"))
 
@@ -52,15 +52,15 @@ def _truth(x: SparseTensor) -> bool:
     return bool(subscript(x, (0,) * x.ndim))
 
 
-_COMPARISONS: dict[str, Function] = {
-    name: functools.partial(arithmetic.compare, sign, getattr(operator, name))
-    for name, sign in zip(("eq", "lt", "gt", "le", "ge", "ne"), arithmetic.SIGNS, strict=True)
-}
-_UNARY: dict[str, Function] = {
+_METHODS: dict[str, Function] = {
     "neg": arithmetic.negative,
     "pos": check_sparse,
     "abs": arithmetic.absolute,
+    "getitem": subscript,
+    "bool": _truth,
 }
+for name, sign in zip(("eq", "lt", "gt", "le", "ge", "ne"), arithmetic.SIGNS, strict=True):
+    _METHODS[name] = functools.partial(arithmetic.compare, sign, getattr(operator, name))
 _BINARY: dict[str, Function] = {
     "add": arithmetic.plus,
     "sub": arithmetic.minus,
@@ -68,22 +68,12 @@ _BINARY: dict[str, Function] = {
     "truediv": arithmetic.divide,
     "pow": arithmetic.power,
     "matmul": matmul,
+    "and": _of_bools(arithmetic.multiply),
+    "or": _of_bools(arithmetic.plus),
+    "xor": _of_bools(_METHODS["ne"]),
 }
-_LOGICAL: dict[str, Function] = {
-    "and": arithmetic.multiply,
-    "or": arithmetic.plus,
-    "xor": _COMPARISONS["ne"],
-}
-_METHODS: dict[str, Function] = {
-    **_COMPARISONS,
-    **_UNARY,
-    **_BINARY,
-    **{f"r{name}": _swapped(function) for name, function in _BINARY.items()},
-    **{side + name: _of_bools(it) for name, it in _LOGICAL.items() for side in ("", "r")},
-    "getitem": subscript,
-    "bool": _truth,
-}
-
+for name, function in _BINARY.items():
+    _METHODS |= {name: function, f"r{name}": _swapped(function)}
 for name, function in _METHODS.items():
     setattr(SparseTensor, f"__{name}__", _method(function))
 SparseTensor.astype = _method(arithmetic.astype)

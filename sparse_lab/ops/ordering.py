@@ -246,6 +246,7 @@ def ties_shared(ordered: Array, order: Array, segments: Segments) -> Array:
         return ordered
     ids, fixed = xp.gather(segments.ids, order), xp.stop_gradient(ordered)
     differs = (ids[1:] != ids[:-1]) | (fixed[1:] != fixed[:-1])
+    # As many segments as entries, where `pattern.runs` would count them: XLA needs fixed sizes.
     runs = xp.concatenate([xp.vector([0]), xp.cumsum(differs)])[: segments.size]
     ties, finite = trusted_segments(runs, segments.size), xp.isfinite(fixed)
     zeros = xp.where(finite, ordered - fixed, 0)  # which carry the gradient

@@ -75,9 +75,3 @@ def shared_ids(
     groups = Pattern.of(both, sizes, nnz).groups(tuple(range(len(both))))
     ids, n = groups.ids, groups.num_segments
     return trusted_segments(ids[: a.nnz], n), trusted_segments(ids[a.nnz :], n)
-
-
-@bookkeeping
-def is_one(*sizes: Any) -> bool:
-    """Whether one of the sizes is known to be 1, so that its axis broadcasts."""
-    return any(type(size) is int and size == 1 for size in sizes)

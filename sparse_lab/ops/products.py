@@ -14,6 +14,7 @@ from ..core.checks import (
     check_operands,
     check_same,
     common_dtype,
+    is_one,
 )
 from ..core.limits import check_size, volume
 from ..core.op import bookkeeping, op
@@ -24,7 +25,7 @@ from ..core.segments import (
 )
 from ..core.tensor import SparseTensor, check_sparse, is_sparse, trusted
 from .coalescing import coalesce, retyped
-from .pairing import few_enough, is_one, matches, shared_ids
+from .pairing import few_enough, matches, shared_ids
 from .selecting import sliced
 from .shaping import concat, reshape, transpose
 

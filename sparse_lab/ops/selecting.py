@@ -87,9 +87,8 @@ def sliced(x: SparseTensor, axis: int, start: Size, step: int, length: Size) -> 
 @bookkeeping
 def _cells(x: SparseTensor, entries: Array, axis: int, new: Segments, in_order: bool) -> Pattern:
     """The cells of some entries, with `new` coordinates along one axis."""
-    parts = {
-        (a,): new if a == axis else trusted_segments(xp.gather(x.segments(a).ids, entries), size)
+    parts = [
+        new if a == axis else trusted_segments(xp.gather(x.segments(a).ids, entries), size)
         for a, size in enumerate(x.shape)
-    }
-    shape = tuple(part.num_segments for part in parts.values())
-    return Pattern(parts, shape, new.size, in_order and x.pattern.coalesced, x.pattern.distinct)
+    ]
+    return Pattern.by_axis(parts, new.size, in_order and x.pattern.coalesced, x.pattern.distinct)

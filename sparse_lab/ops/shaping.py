@@ -161,23 +161,21 @@ def concat(xs: list[SparseTensor], axis: int) -> SparseTensor:
     >>> sl.to_dense(sl.concat([sl.from_dense([[1, 0]]), sl.from_dense([[0, 0, 2]])], axis=1))
     array([[1, 0, 0, 0, 2]])
     """
-    parts = {}
+    parts = []
     for a in range(xs[0].ndim):
         pieces = [x.segments(a) for x in xs]
         coordinates = _renumbered(pieces) if a == axis else _joined(pieces)
-        parts[a,] = coordinates
+        parts.append(coordinates)
     values = xp.concatenate([x.values for x in xs])
-    shape = tuple(part.num_segments for part in parts.values())
     coalesced = axis == 0 and all(x.pattern.coalesced for x in xs)
     distinct = all(x.pattern.distinct for x in xs)
-    return trusted(Pattern(parts, shape, xp.shape(values)[0], coalesced, distinct), values)
+    return trusted(Pattern.by_axis(parts, xp.shape(values)[0], coalesced, distinct), values)
 
 
 def _joined(pieces: list[Segments]) -> Segments:
     """The ids of the pieces, end to end."""
-    return trusted_segments(
-        _shifted([s.ids for s in pieces], [0] * len(pieces), 0), pieces[0].num_segments
-    )
+    ids = _shifted([s.ids for s in pieces], [0] * len(pieces), 0)
+    return trusted_segments(ids, pieces[0].num_segments)
 
 
 def _renumbered(pieces: list[Segments]) -> Segments:

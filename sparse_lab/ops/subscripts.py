@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..backends import dtypes, xp
-from ..backends.interface import Array, Shape, Size
-from ..core.checks import ANYTHING, check_array, check_same
+from ..backends.interface import Array, Function, Shape, Size
+from ..core.checks import ANYTHING, broadcast_shape, check_array, check_same, is_one
 from ..core.limits import INT64, check_size
 from ..core.op import recipe
 from ..core.pattern import Axes, Pattern
@@ -15,7 +15,7 @@ from ..core.tensor import SparseTensor, check_sparse, is_sparse, trusted
 from .coalescing import coalesce
 from .dense import to_dense
 from .editing import retain
-from .pairing import is_one, shared_ids
+from .pairing import shared_ids
 from .selecting import sliced, take
 
 ALL = slice(None)
@@ -43,6 +43,14 @@ def subscript(x: Any, key: Any) -> SparseTensor | Array:
     layout[at:at] = [owners.get(dim) for dim in range(len(block))]
     x = _laid_out(x, layout, dict(enumerate(block, at)))
     return x if x.ndim else to_dense(x)[()]
+
+
+def _or_index_error(check: Function, /, *args: Any, **fields: Any) -> Any:
+    """Run a check. For a bad subscript, NumPy's users expect an IndexError."""
+    try:
+        return check(*args, **fields)
+    except ValueError as error:
+        raise IndexError(*error.args) from None
 
 
 def _is_basic(item: Any) -> bool:
@@ -104,10 +112,8 @@ def _for_each_axis(x: SparseTensor, items: list[Any]) -> tuple[SparseTensor, lis
 def _where(mask: Any, sizes: Shape) -> list[Array]:
     """The coordinates at which a mask is true. A single flag has an axis of its own."""
     shape = mask.shape if type(mask) is SparseTensor else xp.shape(mask)
-    try:
-        check_same(shape, sizes, "A mask of shape {first} does not fit axes of lengths {second}.")
-    except ValueError as error:
-        raise IndexError(*error.args) from None
+    message = "A mask of shape {first} does not fit axes of lengths {second}."
+    _or_index_error(check_same, shape, sizes, message)
     if type(mask) is not SparseTensor:
         return xp.unravel(xp.nonzero(xp.reshape(mask, (-1,))), sizes or (1,))
     mask = coalesce(mask)
@@ -123,10 +129,7 @@ def _wrapped(given: Any, size: Size, axis: int) -> Any:
         ids = xp.astype(given, np.int64)
         ids = ids if xp.dtype(given).kind == "u" else xp.where(ids < 0, ids + size, ids)
     message = "The subscript {id} is out of range for axis {axis}, whose length is {size}."
-    try:
-        xp.require((ids >= 0) & (ids < size), message, id=given, axis=axis, size=size)
-    except ValueError as error:
-        raise IndexError(*error.args) from None
+    _or_index_error(xp.require, (ids >= 0) & (ids < size), message, id=given, axis=axis, size=size)
     return ids if _rank(ids) else _whole(ids)
 
 
@@ -156,10 +159,7 @@ def _steps(item: slice, size: Size) -> tuple[Size, int, Size]:
         end = xp.astype(end, np.int64)
         return xp.minimum(xp.maximum(xp.where(end < 0, end + size, end), low), high)
 
-    start, stop = (
-        clipped(start, low if step > 0 else high),
-        clipped(stop, high if step > 0 else low),
-    )
+    start, stop = map(clipped, (start, stop), (low, high) if step > 0 else (high, low))
     return start, step, xp.maximum(-((start - stop) // step), 0)
 
 
@@ -170,24 +170,16 @@ def _groups(arrays: dict[int, Array]) -> tuple[Shape, dict[int, tuple[Axes, Axes
     two groups, so their pairs are never listed.
     """
     shapes = {axis: xp.shape(ids) for axis, ids in arrays.items()}
-    block: list[Size] = [1] * max(map(len, shapes.values()), default=0)
+    block = _or_index_error(broadcast_shape, *shapes.values(), what="Id arrays of shapes")
     groups: list[tuple[set[int], set[int]]] = []
     for axis, shape in shapes.items():
-        own = {d: n for d, n in enumerate(shape, len(block) - len(shape)) if not is_one(n)}
-        for dim, size in own.items():
-            if not is_one(block[dim]):
-                message = "Id arrays of shapes {shapes} do not broadcast."
-                try:
-                    check_same((size,), (block[dim],), message, shapes=str([*shapes.values()]))
-                except ValueError as error:
-                    raise IndexError(*error.args) from None
-            block[dim] = size
-        axes, dims = {axis}, set(own)
+        sizes = enumerate(shape, len(block) - len(shape))
+        axes, dims = {axis}, {dim for dim, size in sizes if not is_one(size)}
         for other in [group for group in groups if group[1] & dims]:
             groups.remove(other)
             axes, dims = axes | other[0], dims | other[1]
         groups.append((axes, dims))
-    return tuple(block), {min(a): (tuple(sorted(a)), tuple(sorted(d))) for a, d in groups}
+    return block, {min(a): (tuple(sorted(a)), tuple(sorted(d))) for a, d in groups}
 
 
 def _picked(x: SparseTensor, arrays: dict[int, Array]) -> SparseTensor:
@@ -195,15 +187,14 @@ def _picked(x: SparseTensor, arrays: dict[int, Array]) -> SparseTensor:
     (first, *rest), given = arrays, list(arrays.values())
     if not rest:
         return take(x, xp.reshape(given[0], (-1,)), first)
-    shape = _groups(arrays)[0]
+    shape = broadcast_shape(*map(xp.shape, given))
     check_size(shape, INT64, "Pick along one axis at a time.", x, *given)
     columns = [xp.reshape(xp.broadcast_to(ids, shape), (-1,)) for ids in given]
     wanted = Pattern.of(columns, x.pattern.sizes(axes := tuple(arrays)), math.prod(shape))
     lines, picks = shared_ids(x.pattern, axes, wanted, tuple(range(len(axes))))
-    parts = {(a,): x.segments() if a in rest else x.segments(a) for a in range(x.ndim)}
-    parts[first,] = lines
-    sizes = tuple(part.num_segments for part in parts.values())
-    merged = Pattern(parts, sizes, x.nnz, distinct=x.pattern.distinct)
+    parts = [x.segments() if a in rest else x.segments(a) for a in range(x.ndim)]
+    parts[first] = lines
+    merged = Pattern.by_axis(parts, x.nnz, distinct=x.pattern.distinct)
     return take(trusted(merged, x.values), picks.ids, first)
 
 

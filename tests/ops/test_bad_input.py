@@ -95,7 +95,7 @@ REFUSED = [
     (sl.random.normal, (2, 2), np.nan, ValueError, "density"),
     (sl.random.normal, (10**6, 10**6), 0.5, ValueError, "Lower the density"),
     (sl.random.mask, (2, 2), 0.5, [], ValueError, "at least one value"),
-    (sl.safe_divide, TWO, np.ones(3), ValueError, r"\(2,\), \(3,\) do not broadcast"),
+    (sl.safe_divide, TWO, np.ones(3), ValueError, r"\(2,\) and \(3,\) do not broadcast"),
     (sl.greater, np.ones((10**6, 1)), np.ones(10**6), ValueError, "over 100 times"),
     (sl.where, TWO, 1, 0, TypeError, "condition must hold bools"),
     (sl.assert_greater, a([[3, 1]]), 2, ValueError, r"position \(0, 1\) a is 1 and b is 2"),
