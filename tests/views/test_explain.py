@@ -33,8 +33,7 @@ def test_a_sparse_reduction_shows_both_forms_and_tells_missing_from_empty():
     assert [step.caption for step in steps_of_kind(explanation, "reduce")] == [
         "Row 0 stores 3 and 1, so its maximum is 3. Its 2 gaps are missing, not zero.",
         "Row 1 stores nothing: it is empty, and gets −∞, the value that every maximum starts from.",
-        "Row 2 stores −2, −5 and −4, so its maximum is −2. "
-        "The gap in column 0 is missing, not zero.",
+        "Row 2 stores −2, −5 and −4, so its maximum is −2. Its gap is missing, not zero.",
     ]
     still = Drawing(explanation.svg)
     assert "what it means" in still.words and "what is stored" in still.words
@@ -42,6 +41,13 @@ def test_a_sparse_reduction_shows_both_forms_and_tells_missing_from_empty():
     assert still.links("values", "peak") == [(0, 0), (1, 0), (2, 2), (3, 2), (4, 2)]
     assert sum("missing" in cell.classes for cell in still.cells) == 7
     assert ["empty" in cell.classes for cell in still.strip("peak")] == [False, True, False]
+
+
+def test_a_segment_that_waits_does_not_look_like_an_empty_one():
+    second = sl.explain(sl.segment_sum, [5, 7], [0, 2]).steps[2]
+    done, empty, waiting = Drawing(second.svg).strip("result")
+    assert (done.text, empty.text, waiting.text) == ("5", "0", "")
+    assert "empty" in empty.classes and "empty" not in waiting.classes
 
 
 def test_a_reduction_of_a_cube_names_the_line_that_it_reduces():

@@ -1,5 +1,8 @@
 """Ordinary functions about which a picture once said something false."""
 
+import itertools
+from operator import attrgetter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -158,6 +161,19 @@ def test_messages_travel_along_the_edges_of_a_graph():
         sl.explain(sl.segment_sum, V, [0, 1, 2]).as_graph()
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_no_message_covers_another_or_a_node(seed):
+    rng = np.random.default_rng(seed)
+    x = np.arange(rng.integers(3, 7))
+    loops = [0, 0, *x[1:]]
+    senders, receivers = (np.append(loops, rng.choice(x, 5)) for _ in "ab")
+    fn = in_a_cell("def f(x, s, r):\n    return sl.segment_sum(x[s], r, len(x))")
+    cells = Drawing(sl.explain(fn, x, senders, receivers).as_graph().svg).cells
+    for a, b in itertools.combinations(cells[: len(senders) + len(x)], 2):
+        (left, right), (top, bottom) = (sorted([a, b], key=attrgetter(at)) for at in "xy")
+        assert left.x + left.width <= right.x or top.y + top.height <= bottom.y
+
+
 RECORDS = np.array([(1, 2.0), (1, 3.0)], [("k", int), ("v", float)])
 FALSEHOODS = {
     "bump(v.copy())": ({"v": V}, ", v is [6"),
@@ -168,7 +184,7 @@ FALSEHOODS = {
     "v[:0][:] = 7": ({"v": V}, "is a copy"),
     "p = {'a': v, 'b': v * 2}\np['b'] += 1": ({"v": V}, "the write shows in both"),
     "k = list(d)": ({"d": {0: 0, 1: 1}}, "gets the values of d"),
-    "first = v[0]\ndel v[0]\ny = first + 1": ({"v": [1, 2]}, "v[0] is 1"),
+    "first = v[0]\ndel v[0]\ny = first + 1": ({"v": [1, 2]}, "v[0] is 1, so y"),
 }
 
 

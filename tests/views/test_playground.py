@@ -164,6 +164,11 @@ def test_roles_come_from_how_each_argument_is_used(fn):
     assert not play.mood, play.message
 
 
+def test_ids_that_only_fetch_have_no_segment_to_empty():
+    play = sl.playground(lambda x, places: (2 * x[places + 1]).sum(), VALUES, np.array([1, 2, 0]))
+    assert "a repeat" in play.presets and "an empty segment" not in play.presets
+
+
 def test_a_loop_that_ends_only_for_the_given_numbers_does_not_hang():
     def countdown(starts):
         n = starts[0]

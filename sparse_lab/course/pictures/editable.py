@@ -44,6 +44,7 @@ class Slides:
     steps: Sequence[Slide]
     result: Any
     still: int = -1
+    asks: str = ""  # the question that `result` answers, if `title` is a plain heading
     error = None
 
     @property
@@ -86,7 +87,7 @@ class Editable(Playground):
 
     def _presets(self) -> dict[str, Preset]:
         start = self.arguments.start
-        return {name: Preset(name, {**start, **new}, "") for name, new in self._tries.items()}
+        return {name: Preset({**start, **new}, "") for name, new in self._tries.items()}
 
     def _explain(self, fn: Callable[..., Any], values: Mapping[str, Any]) -> Any:
         return fn(**self.arguments.call(values)[1])

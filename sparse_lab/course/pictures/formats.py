@@ -87,7 +87,8 @@ def _slides(x: Any, block: int) -> Slides:
     steps = [Slide(opening, partial(paint, ""))]
     for name, how in told.items():
         steps.append(Slide(f"{how}. In all it takes {sizes[name]} bytes.", partial(paint, name)))
-    return Slides("the size in bytes of the smallest format", steps, min(sizes.values()), still=2)
+    asks = "how many bytes does the smallest of the five formats take"
+    return Slides("One matrix in five formats", steps, min(sizes.values()), still=2, asks=asks)
 
 
 def _paint(

@@ -4,6 +4,8 @@ import inspect
 import itertools
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +14,7 @@ import numpy as np
 from sparse_lab.backends import backend_of
 from sparse_lab.core.segments import Segments
 from sparse_lab.core.tensor import SparseTensor, as_sparse, is_sparse, to
-from sparse_lab.views.playground.text import MOST_VALUES, leaves, read, write
+from sparse_lab.views.playground.text import MOST_VALUES, leaves, read, refilled, write
 
 MOST_BUTTONS, WIDEST_GRID = 100, 14  # cells
 MOST_PARTS = 4  # of a list of arrays
@@ -74,11 +76,7 @@ def _as_kind(value: Any, kind: str) -> Any:
     whole = all(math.isfinite(item) and item == int(item) and abs(item) < 2**64 for item in items)
     convert: Any = int if whole and kind in "iub" else float
     convert = bool if kind == "b" and set(items) <= {0, 1} else convert
-
-    def each(item: Any) -> Any:
-        return [each(part) for part in item] if isinstance(item, list) else convert(item)
-
-    return each(value)
+    return refilled(value, map(convert, items))
 
 
 def _array(value: list[Any], like: np.ndarray) -> np.ndarray:
@@ -142,7 +140,9 @@ class Arguments:
         self.fields: dict[str, Field] = {}
         self.grids: dict[str, Grid] = {}
         self.fixed: list[str] = []  # too large to edit, or not data
-        parameters = _parameters(fn)
+        parameters: list[inspect.Parameter] = []
+        with suppress(ValueError):  # some built-in functions do not tell
+            parameters += inspect.signature(fn).parameters.values()
         named = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
         names = [*named, *(f"argument {n + 1}" for n in range(len(named), len(args)))]
         self._args = [self._split(name, x) for name, x in zip(names, args, strict=False)]
@@ -178,8 +178,8 @@ class Arguments:
             n, padded = int(x.num_segments), x.padded
             return lambda values: Segments(to(values[name], x.backend), n, drop_invalid=padded)
         if isinstance(x, _SCALARS) or isinstance(x, list | tuple | range) and _is_plain(x):
-            self.fields[name] = Field(name, list(x) if isinstance(x, range) else _copy(x))
-            return lambda values: _copy(values[name])
+            self.fields[name] = Field(name, list(x) if isinstance(x, range) else deepcopy(x))
+            return lambda values: deepcopy(values[name])  # the function may change it
         if isinstance(x, list | tuple) and len(x) <= MOST_PARTS and not hasattr(x, "_fields"):
             parts = [self._split(f"{name}[{at}]", part) for at, part in enumerate(x)]
             return lambda values: type(x)(build(values) for build in parts)
@@ -187,7 +187,8 @@ class Arguments:
             home = backend_of(x).name
             self.fields[name] = Field(name, array.copy() if array.ndim else array[()])
             if type(x).__name__ == "Series":
-                return lambda values: _series_like(x, values[name])
+                labels = {len(x): x.index}  # kept for as long as they fit
+                return lambda values: type(x)(values[name].copy(), labels.get(len(values[name])))
             return lambda values: to(np.array(values[name]), home)
         self.fixed.append(name)
         return lambda _: x
@@ -200,13 +201,6 @@ class Arguments:
         if hasattr(x, "tocoo"):
             return lambda values: type(x)(grid.tensor(values).to_scipy())
         return lambda values: to(grid.tensor(values), home)
-
-
-def _parameters(fn: Any) -> list[inspect.Parameter]:
-    try:
-        return list(inspect.signature(fn).parameters.values())
-    except ValueError:  # some built-in functions do not tell
-        return []
 
 
 def _is_small_array(x: Any) -> bool:
@@ -228,12 +222,3 @@ def _is_plain(x: Any) -> bool:
         if len(waiting) > 2 * MOST_VALUES:
             return False
     return len(leaves(list(x) if isinstance(x, range) else x)) <= MOST_VALUES
-
-
-def _copy(x: Any) -> Any:
-    """A function may change its arguments, and the next edit must not see that."""
-    return type(x)(map(_copy, x)) if type(x) in (list, tuple) else x
-
-
-def _series_like(series: Any, values: np.ndarray) -> Any:
-    return type(series)(values.copy(), series.index if len(series) == len(values) else None)

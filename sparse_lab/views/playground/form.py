@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
@@ -9,9 +10,7 @@ import numpy as np
 
 from sparse_lab.views.draw.canvas import as_text
 from sparse_lab.views.draw.text import number
-from sparse_lab.views.playground.experiment import Experiment
 from sparse_lab.views.playground.fields import Field, Grid
-from sparse_lab.views.playground.text import write
 
 _STYLE = """
 .sl-form {margin:2px 12px 6px; padding:8px 10px 4px; border-radius:6px; gap:3px;
@@ -63,19 +62,16 @@ def _switch(widget: Any, name: str, on: bool) -> None:
 class Form:
     """Fields, a grid for each sparse argument, presets, the guess and a line for messages."""
 
-    def __init__(self, playground: Experiment) -> None:
+    def __init__(self, playground: Any) -> None:
         self._playground, self._writing = playground, False
         arguments = playground.arguments
         self.fields = {name: self._field(field) for name, field in arguments.fields.items()}
         self.cells: dict[tuple[str, tuple[int, ...]], widgets.Button] = {}
         self.buttons: dict[str, widgets.Button] = {}
-        self.reduction = self._watched(
-            widgets.Dropdown(description="reduction").add_class("sl-field"), playground.choose
-        )
-        self.predict = self._watched(
-            widgets.Checkbox(description="Predict first", indent=False).add_class("sl-last"),
-            lambda on: setattr(playground, "predict", on),
-        )
+        family = widgets.Dropdown(description="reduction", options=list(playground.reductions))
+        self.reduction = self._watched(family.add_class("sl-field"), playground.choose)
+        box = widgets.Checkbox(description="Predict first", indent=False).add_class("sl-last")
+        self.predict = self._watched(box, partial(setattr, playground, "predict"))
         self.guess = widgets.Text(description="Your guess").add_class("sl-wide")
         # On Enter only: a click elsewhere must not hand in half a guess.
         self.guess.on_msg(self._check)
@@ -90,16 +86,9 @@ class Form:
         options = [widget for widget in rest if widget not in rows]
         self.reduction.layout.display = None if playground.reductions else "none"
         options.insert(0 if playground.reductions else len(options), self.reduction)
-        tries = [
-            self._button(label, lambda label=label: playground.preset(label))  # type: ignore[misc]
-            for label in playground.presets
-        ]
-        lead = widgets.Label("Try").add_class("sl-lead")
-        rows += [
-            _row(options).add_class("sl-options"),
-            _row([lead, *tries, self.predict]),
-            self._guessing,
-        ]
+        tries = [self._button(x, partial(playground.preset, x)) for x in playground.presets]
+        trying = _row([widgets.Label("Try").add_class("sl-lead"), *tries, self.predict])
+        rows += [_row(options).add_class("sl-options"), trying, self._guessing]
         style = widgets.HTML(f"<style>{_STYLE}</style>", layout={"display": "none"})
         self.box = widgets.VBox([*rows, self.message, style]).add_class("sl-form")
 
@@ -168,31 +157,19 @@ class Form:
                     widget.options = options
             widget.value = text == "True" if isinstance(widget, widgets.Checkbox) else text
             _switch(widget, "sl-bad", name == playground.faulty)
-        if playground.reductions:
-            if not self.reduction.options:
-                self.reduction.options = list(playground.reductions)
-            self.reduction.value = playground.reduction
-        for name in playground.arguments.grids:
-            stored = playground.stored(name)
-            for (owner, place), button in self.cells.items():
-                if owner == name:
-                    self._draw_cell(
-                        button, f"{name}[{write(place).strip('[]')}]", stored.get(place)
-                    )
+        chosen = (kind for kind, fn in playground.reductions.items() if fn is playground.fn)
+        self.reduction.value = next(chosen, None)
+        entries = {name: playground.entries(name) for name in playground.arguments.grids}
+        for (name, place), button in self.cells.items():
+            text = "+".join(number(x) for at, x in entries[name] if at == place).replace("+−", "−")
+            state = f"{text}: click to remove it" if text else "missing: click to store a value"
+            button.description = (text if len(text) <= 5 else text[:4] + "…") or "·"
+            button.tooltip = f"{name}{list(place)} is {state}"
+            _switch(button, "sl-on", bool(text))
         self.predict.value = playground.predict
         self._guessing.layout.display = None if playground.predict else "none"
         self.guess.value = playground.guessed
-        self.guess.disabled = self.buttons["Check"].disabled = not playground.asking
-        self.buttons["Show me"].disabled = not playground.asking
-        self.message.value = (
-            f'<div class="sl-message {playground.mood}" role="status">'
-            f"{as_text(playground.message)}</div>"
-        )
-
-    @staticmethod
-    def _draw_cell(button: widgets.Button, name: str, values: list[Any] | None) -> None:
-        text = "+".join(map(number, values or [])).replace("+−", "−")
-        button.description = (text if len(text) <= 5 else text[:4] + "…") or "·"
-        state = f"is {text}: click to remove it" if values else "is missing: click to store a value"
-        button.tooltip = f"{name} {state}"
-        _switch(button, "sl-on", bool(values))
+        for control in self._guessing.children:
+            control.disabled = not playground.asking
+        mood, message = playground.mood, as_text(playground.message)
+        self.message.value = f'<div class="sl-message {mood}" role="status">{message}</div>'

@@ -1,7 +1,6 @@
 """Predict mode: a picture that asks, and a sentence that marks the answer."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,33 +14,19 @@ from sparse_lab.views.playground.text import MOST_VALUES, leaves, read
 from sparse_lab.views.steps.explain import Explanation
 
 
-@dataclass(frozen=True)
-class Answer:
-    """The part of a result that is asked for. `values` is None if it cannot be typed."""
-
-    name: str
-    values: np.ndarray | None
-    how: str = ""
-    raises: bool = False
-
-
 def question(explanation: Explanation) -> Picture:
     """Return a picture of the arguments alone, with a caption that asks for the result."""
-    answer = answer_of(explanation)
-    text = f"Predict first: what does {explanation.title} return?{answer.how}"
-    if answer.name != "result":
-        text += f" Give {answer.name}."
+    name, _, how = _answer(explanation)
+    asked = getattr(explanation, "asks", "") or f"what does {explanation.title} return"
+    text = f"Predict first: {asked}?{how}" + f" Give {name}." * (name != "result")
     return Picture(text, explanation.steps[0].retold(text).still)
 
 
-def answer_of(explanation: Explanation) -> Answer:
-    """Return what a guess is held against."""
-    if explanation.error is not None:
-        return Answer("result", None, raises=True)
-    name, result = "result", explanation.result
+def _answer(explanation: Explanation) -> tuple[str, np.ndarray | None, str]:
+    """Return the part of the result to guess, its values if they can be typed, and how to."""
+    name, result, how = "result", None if explanation.error else explanation.result, ""
     if isinstance(result, tuple) and result:
         name, result = "result[0]", result[0]
-    how = ""
     if is_sparse(result):
         result = to(as_sparse(result), "numpy")
         if math.prod(result.shape) > 24:
@@ -51,31 +36,25 @@ def answer_of(explanation: Explanation) -> Answer:
     copy = Snapshots().take(result)
     values = np.asarray(getattr(copy, "data", getattr(copy, "value", None)))
     typable = values.size <= MOST_VALUES and not (values.ndim == 0 and values[()] is None)
-    return Answer(name, values if typable else None, how)
+    return name, values if typable else None, how
 
 
-def mark(answer: Answer, text: str) -> tuple[bool, str]:
-    """Tell whether a guess is right, and say so in words. Two decimals are close enough.
-
-    Examples
-    --------
-    >>> mark(Answer("result", np.array([1 / 3, -np.inf])), "0.33 0")
-    (False, '1 of 2 right: result[1] is −∞, not 0. Step through to see why.')
-    """
+def mark(explanation: Explanation, text: str) -> tuple[bool, str]:
+    """Tell whether a guess is right, and say so in words. Two decimals are close enough."""
+    (name, expected, _), raises = _answer(explanation), explanation.error is not None
     expects_error = text.strip().lower() in ("error", "an error", "raises")
     if not text.strip():
         raise ValueError("type what you expect first, or press “Show me”.")
-    expected = answer.values
     words = expected is not None and any(isinstance(x, str | bytes) for x in expected.flat)
     guessed = [] if expects_error else leaves(read(text, words))
-    if answer.raises or expects_error:
-        right = answer.raises and expects_error
-        fact = "it raises an error" if answer.raises else "it raises no error"
+    if raises or expects_error:
+        right = raises and expects_error
+        fact = "it raises an error" if raises else "it raises no error"
         return right, f"{'Right' if right else 'No'}: {fact}. Step through to see why."
     if expected is None:
         return False, "This result is too large or too odd to type. Compare it with your guess."
     if len(guessed) != expected.size:
-        has = f"{answer.name} has {counted(expected.size, 'value')}, and you gave {len(guessed)}"
+        has = f"{name} has {counted(expected.size, 'value')}, and you gave {len(guessed)}"
         return False, f"Not quite: {has}. Step through to see why."
     wrong = [at for at, guess in enumerate(guessed) if not _close(guess, expected.flat[at])]
     if not wrong:
@@ -83,7 +62,7 @@ def mark(answer: Answer, text: str) -> tuple[bool, str]:
     at = wrong[0]
     place = f"[{', '.join(map(str, np.unravel_index(at, expected.shape)))}]" * bool(expected.ndim)
     score = f"{len(guessed) - len(wrong)} of {len(guessed)} right" if len(guessed) > 1 else "No"
-    fact = f"{answer.name}{place} is {number(expected.flat[at], 4)}, not {number(guessed[at], 4)}"
+    fact = f"{name}{place} is {number(expected.flat[at], 4)}, not {number(guessed[at], 4)}"
     return False, f"{score}: {fact}. Step through to see why."
 
 

@@ -1,11 +1,14 @@
 """Inputs that break naive code, each made by a small change to a playground's own input."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparse_lab.views.draw.text import number
+from sparse_lab.trace.reader import steps_of
+from sparse_lab.trace.recorder import TracedRun
+from sparse_lab.views.draw.text import listing, number
 from sparse_lab.views.playground.fields import Values
 from sparse_lab.views.playground.roles import Trials
 from sparse_lab.views.playground.text import leaves
@@ -16,92 +19,92 @@ _ORDER = ["an empty segment", "a tie", "a repeat", "NaN", "huge values"]
 class Preset(NamedTuple):
     """New values for some fields. `note` says what changed, and never what comes of it."""
 
-    label: str
     changes: dict[str, Any]
     note: str
 
 
-def presets(trials: Trials, axis: Any) -> list[Preset]:
+Offers = Iterator[tuple[str, Preset]]  # each under the label of its button
+
+
+def presets(trials: Trials, axis: Any) -> dict[str, Preset]:
     """Return the presets that suit the first input. A sparse one is reduced along `axis`."""
-    starts = {name: x for name, x in trials.values.items() if isinstance(x, np.ndarray | list)}
-    arrays = {name: np.asarray(x) for name, x in starts.items() if _is_numbers(x) and np.size(x)}
+    arrays = {name: np.asarray(x) for name, x in trials.values.items() if _is_numbers(x)}
     grid = next(iter(trials.arguments.grids.values()), None)
     if grid and set(grid.fields) <= set(arrays):
         cells, name = grid.fields
-        segments = _sparse_segments(arrays[cells], axis)
-        found = list(_of_cells(cells, name, arrays, segments))
+        # Entries that a reduction along `axis` brings together agree on the axes that are kept.
+        rank, reduced = len(grid.shape), set(leaves(axis))
+        kept = [a for a in range(rank) if axis is not None and not {a, a - rank} & reduced]
+        segments = np.unique(arrays[cells][:, kept], axis=0, return_inverse=True)[1].ravel()
+        found = dict(_of_cells(cells, name, arrays, segments))
     else:
         roles = {name: trials.role(name) for name, x in arrays.items() if x.dtype != bool}
         values = [name for name, role in roles.items() if role == "value"]
         keys = [name for name, role in roles.items() if role == "key"]
         ids = ["", *keys, *(name for name in roles if name not in values + keys)][-1]
         name = [*sorted(values, key=lambda name: arrays[name].dtype.kind != "f"), ""][0]
-        found = list(_of_ids(ids, arrays[ids])) if ids else []
-        # Lengths and offsets are sizes too, but they cannot be swapped as ids can.
-        runs = [trials.run(ids, x.changes[ids]) for x in found]
-        found = [x for x, run in zip(found, runs, strict=True) if not run.error]
         segments = arrays.get(ids, np.zeros(0, int))
+        offers = _of_ids(ids, segments, not _only_fetches(trials.run(ids, segments))) if ids else ()
+        # Lengths and offsets are sizes too, but they cannot be swapped as ids can.
+        found = {label: x for label, x in offers if not trials.run(ids, x.changes[ids]).error}
     if name and arrays[name].dtype.kind in "iuf":
-        found += _of_values(name, arrays[name], segments)
-    return sorted(found, key=lambda preset: _ORDER.index(preset.label))
+        found.update(_of_values(name, arrays[name], segments))
+    return {label: found[label] for label in _ORDER if label in found}
 
 
-def _is_numbers(value: Any) -> bool:
-    try:
-        return np.asarray(value).dtype.kind in "biuf"
-    except ValueError:  # rows of different lengths
-        return False
+def _is_numbers(x: Any) -> bool:
+    with suppress(ValueError):  # rows of different lengths
+        return (
+            isinstance(x, np.ndarray | list) and np.size(x) > 0 and np.array(x).dtype.kind in "biuf"
+        )
+    return False
 
 
-def _sparse_segments(indices: np.ndarray, axis: Any) -> np.ndarray:
-    """Number the entries so that those which a reduction along `axis` brings together agree."""
-    rank = indices.shape[1]
-    reduced = leaves(axis)
-    kept = [a for a in range(rank) if axis is not None and not {a, a - rank} & set(reduced)]
-    return np.unique(indices[:, kept], axis=0, return_inverse=True)[1].ravel()
+def _only_fetches(run: TracedRun) -> bool:
+    """Tell whether a call reads by ids and puts nothing in place by them: it has no segments."""
+    steps = steps_of(run)
+    steered = {step.kind for step in steps if step.ids or step.via}
+    return steered in ({"gather"}, {"read"}) and all(step.kind != "call" for step in steps)
 
 
-def _of_cells(cells: str, name: str, arrays: Values, segments: np.ndarray) -> Iterator[Preset]:
+def _of_cells(cells: str, name: str, arrays: Values, segments: np.ndarray) -> Offers:
     indices, values = arrays[cells], arrays[name]
     stays = segments != segments[0]
-    gone = ", ".join(str(tuple(at)) for at in indices[~stays][:6].tolist())
-    note = f"Switched off: {gone}{', …' if (~stays).sum() > 6 else '.'}"
-    yield Preset("an empty segment", {cells: indices[stays], name: values[stays]}, note)
+    gone = [str(tuple(at)) for at in indices[~stays].tolist()]
+    note = f"Switched off: {listing(gone[:6], len(gone))}."
+    yield "an empty segment", Preset({cells: indices[stays], name: values[stays]}, note)
     again = [*range(len(values)), 0]
     note = f"The cell {tuple(indices[0].tolist())} is stored twice."
-    yield Preset("a repeat", {cells: indices[again], name: values[again]}, note)
+    yield "a repeat", Preset({cells: indices[again], name: values[again]}, note)
 
 
-def _of_ids(name: str, ids: np.ndarray) -> Iterator[Preset]:
+def _of_ids(name: str, ids: np.ndarray, has_segments: bool) -> Offers:
     used = np.unique(ids[ids >= 0])
-    if len(used) > 1:  # the largest id stays, because it may decide the size of the result
-        moved = np.where(ids == used[0], used[1], ids)
+    if has_segments and len(used) > 1:  # the largest id stays: it may decide the result's size
         note = f"In {name}, every {used[0]} became {used[1]}, so no {used[0]} is left."
-        yield Preset("an empty segment", {name: moved}, note)
+        yield "an empty segment", Preset({name: np.where(ids == used[0], used[1], ids)}, note)
     others = np.flatnonzero((ids != ids.flat[0]) & (ids != ids.max()))
     for position in (others if others.size else np.flatnonzero(ids != ids.flat[0]))[:1]:
         note = f"In {name}, position {position} now repeats the {ids.flat[0]} of position 0."
-        yield Preset("a repeat", {name: _with(ids, position, ids.flat[0])}, note)
+        yield "a repeat", Preset({name: _with(ids, position, ids.flat[0])}, note)
 
 
-def _of_values(name: str, values: np.ndarray, segments: np.ndarray) -> Iterator[Preset]:
+def _of_values(name: str, values: np.ndarray, segments: np.ndarray) -> Offers:
     # The cells that meet in the largest segment, or else all of them.
     cells: Any = np.arange(values.size).reshape(values.shape)
-    if segments.size and segments.shape == values.shape[: segments.ndim]:
-        ids, sizes = np.unique(segments, return_counts=True)
-        if sizes.max() > 1:
-            cells = cells[segments == ids[sizes.argmax()]].reshape(sizes.max(), -1)[:, 0]
-    cells = cells.ravel()
-    if len(cells) > 1:
+    ids, sizes = np.unique(segments, return_counts=True)
+    if sizes.max(initial=0) > 1 and segments.shape == values.shape[: segments.ndim]:
+        cells = cells[segments == ids[sizes.argmax()]].reshape(sizes.max(), -1)[:, 0]
+    if len(cells := cells.ravel()) > 1:
         second, first = cells[np.argsort(values.flat[cells], kind="stable")[-2:]]
         top, (a, b) = values.flat[first], sorted((first, second))
         note = f"{name} holds {number(top)} twice, at positions {a} and {b}."
-        yield Preset("a tie", {name: _with(values, second, top)}, note)
+        yield "a tie", Preset({name: _with(values, second, top)}, note)
     floats = values if values.dtype.kind == "f" else values.astype(float)
     note = f"In {name}, position {cells[0]} is now NaN: not a number."
-    yield Preset("NaN", {name: _with(floats, cells[0], np.nan)}, note)
+    yield "NaN", Preset({name: _with(floats, cells[0], np.nan)}, note)
     note = f"Everything in {name} is larger by 1000, and exp(1000) is too large for any float."
-    yield Preset("huge values", {name: floats + 1000}, note)
+    yield "huge values", Preset({name: floats + 1000}, note)
 
 
 def _with(array: np.ndarray, cell: Any, value: Any) -> np.ndarray:

@@ -15,7 +15,7 @@ from sparse_lab.trace.recorder import TracedRun, record
 from sparse_lab.trace.source import RECORDER
 from sparse_lab.trace.values import arrays_in
 from sparse_lab.views.playground.fields import Arguments, Values
-from sparse_lab.views.playground.text import leaves
+from sparse_lab.views.playground.text import leaves, refilled
 
 Role = Literal[
     "size",  # a larger one makes an array or a loop longer, as the largest id does
@@ -38,7 +38,7 @@ class Trials(NamedTuple):
 
     def run(self, name: str, numbers: np.ndarray) -> TracedRun:
         """Record a call with these numbers in one field."""
-        changed = {**self.values, name: _refilled(self.values[name], iter(leaves(numbers)))}
+        changed = {**self.values, name: refilled(self.values[name], iter(leaves(numbers)))}
         with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"), _patience():
             try:
                 return record(self.fn, *self.arguments.call(changed))[0]
@@ -69,7 +69,7 @@ def too_large(trials: Trials) -> str:
         many = type(value) is tuple and math.prod(sizes) > max(MOST_CELLS, math.prod(known))
         if many or max(sizes, default=0) > max([LARGEST_SIZE, *(2 * size for size in known)]):
             clipped = (min(abs(x), 8) if type(x) is int else 0 for x in leaves(value))
-            small[name] = _refilled(value, clipped)
+            small[name] = refilled(value, clipped)
     for name, value in small.items():
         role = trials._replace(values={**trials.values, **small}).role(name)
         # A loop over `range(n)` may leave no trace of its length.
@@ -93,14 +93,6 @@ def _patience() -> Iterator[None]:
         yield
     finally:
         sys.settrace(before)
-
-
-def _refilled(like: Any, numbers: Iterator[Any]) -> Any:
-    if isinstance(like, np.ndarray):
-        array = np.reshape(list(numbers), like.shape)
-        return array.astype(np.int32) if like.dtype == np.int32 and array.dtype == int else array
-    nested = isinstance(like, list | tuple)
-    return type(like)(_refilled(part, numbers) for part in like) if nested else next(numbers)
 
 
 def _extents(run: TracedRun) -> Iterator[int]:

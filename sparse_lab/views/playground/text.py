@@ -1,9 +1,13 @@
 """Reads numbers and lists as people type or paste them, and writes them back. Nothing is run."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+
+from sparse_lab.views.steps.phrases import short
 
 MOST_VALUES = 200
 MOST_CHARACTERS = 10_000
@@ -17,6 +21,8 @@ _WRAPPER = re.compile(
 _DETAILS = re.compile(
     r"^<tf\.Tensor:.*numpy=|(?<=\))>$|,\s*(dtype=[\w.'\"<|]+|shape=\([\d, ]*\)|device='[\w:]*')"
 )
+# As in "1,000" and "1,5 2,5", which are no lists.
+_COMMA_IN_NUMBER = re.compile(r"\d+,0\d+|^-?\d+,\d+(?=[ ]+-?\d)|(?<=\d )-?\d+,\d+$")
 _WORDS = {"true": True, "false": False, "none": None}
 _PLAIN = str.maketrans({"−": "-", "–": "-", "∞": "inf", "，": ","})
 _QUOTES = str.maketrans("“”‘’", "\"\"''")
@@ -36,28 +42,17 @@ def read(text: str, words: bool = False) -> Any:
     text = _DETAILS.sub("", text.strip())
     if not words:
         text = text.translate(_PLAIN)
-        _refuse_commas_in_numbers(text)
+        if found := _COMMA_IN_NUMBER.search(text):
+            advice = "Write one number as 1000 or 1.5, and put a space after a comma between two."
+            raise ValueError(f"is {found[0]} one number or two? {advice}")
     elif not re.search("[\"']", text):
         text = text.translate(_QUOTES)
     text = text.replace("\n", " " if re.search(r"[\[(;]|,\s*\n", text) else ";")
-    tokens = _TOKEN.findall(text)
-    if sum(token not in "[](),;" for token in tokens) > 2 * MOST_VALUES:
-        raise ValueError(f"that is too much. A playground takes up to {MOST_VALUES} values.")
-    items = _items(tokens[::-1], "", words, depth=0)
+    items = _items(_TOKEN.findall(text)[::-1], "", words, depth=0)
     value = items[0] if len(items) == 1 else items
     if len(leaves(value)) > MOST_VALUES:
         raise ValueError(f"that is too much. A playground takes up to {MOST_VALUES} values.")
     return value
-
-
-def _refuse_commas_in_numbers(text: str) -> None:
-    """Tell "1,000" and "1,5 2,5" from lists."""
-    found = re.search(r"\d+,0\d+|^-?\d+,\d+(?=[ ]+-?\d)|(?<=\d )-?\d+,\d+$", text)
-    if found:
-        raise ValueError(
-            f"is {found[0]} one number or two? Write one number as 1000 or 1.5, "
-            "and put a space after a comma that separates two."
-        )
 
 
 def _items(tokens: list[str], closer: str, words: bool, depth: int) -> list[Any]:
@@ -88,8 +83,6 @@ def _value(token: str, words: bool) -> Any:
     if token in ("...", "…"):
         raise ValueError("the ... stands for values that were left out when this was printed.")
     if len(token) > 1 and token[0] == token[-1] and token[0] in "\"'":
-        if words:
-            return token[1:-1]
         token = token[1:-1]
     if words:
         return token
@@ -97,14 +90,10 @@ def _value(token: str, words: bool) -> Any:
     if plain in _WORDS:
         return _WORDS[plain]
     for kind in (int, float, complex, _fraction):
-        try:
+        with suppress(ValueError, ZeroDivisionError):
             return kind(plain)
-        except (ValueError, ZeroDivisionError):
-            continue
-    shown = token if len(token) <= 30 else token[:29] + "…"
-    raise ValueError(
-        f"“{shown}” is not a number. Numbers look like 3, -0.5, 1e-3, 1/3, nan or inf."
-    )
+    examples = "Numbers look like 3, -0.5, 1e-3, 1/3, nan or inf."
+    raise ValueError(f"“{short(token, 30)}” is not a number. {examples}")
 
 
 def _fraction(text: str) -> float:
@@ -118,6 +107,15 @@ def leaves(value: Any) -> list[Any]:
     if isinstance(value, list | tuple):
         return [leaf for item in value for leaf in leaves(item)]
     return [value]
+
+
+def refilled(like: Any, values: Iterator[Any]) -> Any:
+    """Put other values in the place of the `leaves` of something."""
+    if isinstance(like, np.ndarray):
+        array = np.reshape(list(values), like.shape)
+        return array.astype(np.int32) if like.dtype == np.int32 and array.dtype == int else array
+    nested = isinstance(like, list | tuple)
+    return type(like)(refilled(part, values) for part in like) if nested else next(values)
 
 
 def write(value: Any, outermost: bool = True) -> str:

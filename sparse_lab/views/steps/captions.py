@@ -5,61 +5,48 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sparse_lab.trace.links import cell_at
 from sparse_lab.trace.moves import is_known
 from sparse_lab.trace.reader import is_finished, renamed, worker_of
 from sparse_lab.trace.recorder import TracedRun
-from sparse_lab.trace.steps import Named, Pick, TracedStep, row_width
+from sparse_lab.trace.steps import Named, TracedStep, row_width
 from sparse_lab.trace.values import Array, Group, Sparse, arrays_in, is_one
 from sparse_lab.views.draw.sheet import brief, flattened
 from sparse_lab.views.draw.sparse_blocks import axis_names
 from sparse_lab.views.draw.summaries import sizes_of
 from sparse_lab.views.draw.text import counted, listing, number
-from sparse_lab.views.steps import move_captions
+from sparse_lab.views.steps import phrases
+from sparse_lab.views.steps.move_captions import Move
 from sparse_lab.views.steps.phrases import (
-    MOST_TERMS,
     adds_up,
-    condition_at,
+    because,
     described,
     equation,
-    examples,
     filled,
-    held,
     place,
     short,
-    symbol,
-    terms,
 )
 from sparse_lab.views.steps.substeps import Substep
 from sparse_lab.views.steps.tones import Tones
 
-_MOVES = {
-    "reduce": move_captions.reduce,
-    "write": move_captions.write,
-    "gather": move_captions.gather,
-    "select": move_captions.gather,
-    "sort": move_captions.sort,
-    "nonzero": move_captions.nonzero,
-    "normalise": move_captions.normalise,
-    "linked": move_captions.linked,
-}
+_MOVES = {"gather": Move.gather, "select": Move.gather, "reduce": Move.reduce}
+_MOVES |= {"write": Move.write, "normalise": Move.normalise, "linked": Move.linked}
 
 
 def caption(substep: Substep, run: TracedRun, tones: Tones) -> str:
     """Say what happens in a substep."""
-    step = substep.step
-    if step.kind in _MOVES:
-        text = _MOVES[step.kind](substep, tones)
-        text += (
-            move_captions.stray_ids(substep) if step.kind in ("gather", "reduce", "write") else ""
-        )
-    elif step.kind == "start":
-        text = _start(step, run)
-    elif step.kind == "return":
-        text = _return(step, run)
+    step, unit = substep.step, substep.focus
+    if step.kind in ("start", "return"):
+        text = _start(step, run) if step.kind == "start" else _return(step, run)
+    elif step.kind in _MOVES and unit is not None:
+        move = Move(substep, unit, tones)
+        text = _MOVES[step.kind](move) + move.stray_ids()
+    elif step.kind == "call" and unit is not None:
+        text = f"{_values(step)} {Move(substep, unit, tones).linked()}"
+    elif step.kind in _MOVES or (step.kind in _BY_EXAMPLE and not step.output.data.size):
+        text = f"Now {_listed(step.outputs)}."
     else:
-        text = _OTHERS.get(step.kind, _values)(step)
-    if step.kind == "call" and substep.focus is not None:
-        text += f" {move_captions.linked(substep, tones)}"
+        text = (_BY_EXAMPLE | _OTHERS).get(step.kind, _values)(step)
     if step.remark and step.kind != "error":
         text = f"{step.remark} {text}" if step.kind == "linked" else f"{text} {step.remark}"
     in_loop = step.round and step.kind not in ("left out", "error")
@@ -78,18 +65,16 @@ def _start(step: TracedStep, run: TracedRun) -> str:
     for name, x in flattened((given.name, given.value) for given in step.inputs):
         if isinstance(x, Sparse):
             parts.append(f"{name} ({described(x).removeprefix('a ')})")
-        elif isinstance(x, Array) and x.data.ndim == 1:
-            parts.append(f"{name} ({counted(len(x.data), 'value')})")
         elif isinstance(x, Array):
-            parts.append(f"{name} (shape {sizes_of(x.data.shape)})")
+            size = f"shape {sizes_of(x.data.shape)}"
+            parts.append(f"{name} ({counted(len(x.data), 'value') if x.data.ndim == 1 else size})")
         else:
             parts.append(f"{name} = {short(brief(x))}")
     text = f"{run.name} starts with {listing(parts[:5], len(parts)) or 'no data'}."
     worker = worker_of(run)
-    if worker.source is None and is_known(run.callee):
-        return text
     if worker.source is None:
-        return f"{text} Its source cannot be traced, so only what goes in and comes out is shown."
+        opaque = " Its source cannot be traced, so only what goes in and comes out is shown."
+        return text if is_known(run.callee) else text + opaque
     if worker is not run:
         return f"{text} It hands the work to {worker.name}, shown here."
     return f"{text} In these lines, {listing(names)}." if (names := _new_names(run)) else text
@@ -100,117 +85,82 @@ def _new_names(run: TracedRun) -> list[str]:
     pairs = [x for x in renamed(run).items() if is_one(run.arguments[x[0]], run.handed_in[x[1]])]
     names = [f"{old} goes by the name {new}" for old, new in pairs if old != new]
     made = {name: x for name, x in run.handed_in.items() if name not in run.arguments}
-    return names + [
-        f"{n} is {brief(x)}" for n, x in made.items() if isinstance(x, Group) and not arrays_in(x)
-    ]
+    settings = {name: x for name, x in made.items() if isinstance(x, Group) and not arrays_in(x)}
+    return names + [f"{name} is {brief(x)}" for name, x in settings.items()]
 
 
 def _return(step: TracedStep, run: TracedRun) -> str:
     text = f"{run.name} returns {_listed(step.outputs, named=False)}."
     if run.library and run.source and not run.events:
         return f"This input needs none of these lines: {text}"
-    return (
-        f"Last, the result gets the form that was asked for: {text}" if is_finished(run) else text
-    )
+    return "Last, the result gets the form that was asked for: " * is_finished(run) + text
 
 
 def _values(step: TracedStep) -> str:
-    call, outputs = short(step.how, 60), step.outputs
+    """Say what came out, for a step of which no more is known."""
+    call, gives = short(step.how, 60), _listed(step.outputs, named=step.part is None)
     if step.kind == "check":
-        lead = (
-            "Bookkeeping brings the data"
-            if step.statement
-            else "The arguments are checked, and brought"
-        )
-        return f"{lead} into the form that the next lines need: {_listed(outputs)}."
-    if not outputs:
+        lead = "Bookkeeping brings the data"
+        lead = lead if step.statement else "The arguments are checked, and brought"
+        return f"{lead} into the form that the next lines need: {_listed(step.outputs)}."
+    if not step.outputs:
         return f"{call or 'This line'} runs."
-    summary = step.runs[0].summary.replace("`", "").rstrip(".") if step.runs else ""
-    if summary:
-        gives = _listed(outputs, named=step.part is None)
+    if step.runs and (summary := step.runs[0].summary.replace("`", "").rstrip(".")):
         lead = f"{step.runs[0].name}: “{short(summary, 110)}.”"
         return f"{lead} {'Now' if step.part is None else 'Here it gives'} {gives}."
-    if step.part is not None and len(outputs) == 1:
-        return f"{call or short(step.output.name)} gives {_listed(outputs, named=False)}."
-    if (
-        call
-        and len(outputs) == 1
-        and call != outputs[0].name
-        and not isinstance(step.statement, ast.Expr)
-    ):
-        return f"{short(outputs[0].name)} = {call}, which is {_listed(outputs, named=False)}."
-    return f"After {call}, {_listed(outputs)}." if call else f"Now {_listed(outputs)}."
+    if step.part is not None and len(step.outputs) == 1:
+        return f"{call or short(step.output.name)} gives {gives}."
+    if call in ("", step.output.name):
+        return f"Now {_listed(step.outputs)}."
+    if len(step.outputs) == 1 and not isinstance(step.statement, ast.Expr):
+        return f"{short(step.output.name)} = {call}, which is {_listed(step.outputs, named=False)}."
+    return f"After {call}, {_listed(step.outputs)}."
 
 
 def _map(step: TracedStep) -> str:
-    formula, output = step.formula, step.output
+    formula, output, sums = step.formula, step.output, []
     assert formula
-    sums = []
-    for cell in examples(step):
+    for cell in phrases.examples(step):
         at = tuple(map(int, np.unravel_index(cell, output.data.shape)))
-        working, result = filled(formula, at), held(output, [cell])
-        if step.part is None:
-            worked = equation(place(output, cell), working, result, output.data)
-        else:
+        working, result = filled(formula, at), phrases.held(output, [cell])
+        worked = equation(place(output, cell), working, result, output.data)
+        if step.part is not None:  # the output has no name but the formula itself
             equals = " is " if result in ("True", "False") else " = "
-            idle = working == result or len(working) > 90 or not adds_up(working, result)
-            lead = "" if idle else working + equals
-            worked = f"{lead}{result} at {list(at)}"
+            useful = working != result and len(working) <= 90 and adds_up(working, result)
+            worked = f"{(working + equals) * useful}{result} at {list(at)}"
         test = formula.parts[0]
         if formula.operator == "where" and (working == result or not step.runs):
-            asked = filled(test, at) if test.parts else test.result.name or "the condition"
-            if not test.parts and test.result.name and test.result.data.shape == output.data.shape:
-                asked = place(test.result, cell)
-            holds = str(condition_at(formula, at))
+            own = cell_at(test.result, at)
+            asked = place(test.result, own) if test.result.name else "the condition"
+            asked, holds = (
+                filled(test, at) if test.parts else asked,
+                str(test.result.data.flat[own]),
+            )
             if test.result.data.dtype == bool and len(asked) <= 50 and adds_up(asked, holds):
                 worked += f", as {asked} is {holds}"
         sums.append(worked)
-    if not sums:
-        return f"There are no cells to work on, so {output.name} is empty."
-    rest = "; and so on" if output.data.size > len(sums) else ""
-    return f"Cell by cell: {'; '.join(sums)}{rest}."
-
-
-def _picked(pick: Pick) -> str:
-    if not len(pick.cells):
-        return f"a row of {pick.source.name} is empty"
-    return (
-        f"{place(pick.source, pick.cells[0], len(pick.cells))} is {held(pick.source, pick.cells)}"
-    )
-
-
-def _because(picks: Sequence[Pick]) -> str:
-    facts = list(dict.fromkeys(map(_picked, picks)))[:3]
-    return f"{listing(facts)}, so " if facts else ""
+    return f"Cell by cell: {'; '.join(sums)}{'; and so on' * (output.data.size > len(sums))}."
 
 
 def _read(step: TracedStep) -> str:
-    name, result, formula = short(step.output.name), described(step.output.value), step.formula
-    if formula is None:
-        return f"Now {_listed(step.outputs)}."
-    if formula.parts:
-        worked = equation(name, filled(formula), result, step.output.data)
-        return f"{_because(step.via + step.picks)}{worked}."
-    source = (
-        _picked(step.picks[0]).rpartition(" is ")[0]
-        if step.picks and step.output.data.size
-        else name
-    )
-    return f"{_because(step.via)}{' = '.join(dict.fromkeys([name, source, result]))}."
+    if step.formula is None:
+        return _values(step)
+    name, result = short(step.output.name), described(step.output.value)
+    working = filled(step.formula) if step.formula.parts else result
+    worked = equation(name, working, result, step.output.data)
+    return f"{because(step.via + step.picks, name)}{worked}."
 
 
 def _test(step: TracedStep) -> str:
     holds = bool(step.output.data)
     asked = filled(step.formula) if step.formula and step.formula.parts else step.output.name
     plain = step.output.data.dtype == bool and len(asked) <= 80 and adds_up(asked, str(holds))
-    then = ("the block runs", "the block is skipped")
-    then = ("the loop goes on", "the loop ends") if isinstance(step.statement, ast.While) else then
-    facts = _because(step.picks).replace(", so ", ". ")
-    if not plain:
-        return (
-            f"{facts}The condition {'holds' if holds else 'does not hold'}, so {then[not holds]}."
-        )
-    return f"{facts}{asked} is {holds}, so {then[not holds]}."
+    verdict = f"The condition {'holds' if holds else 'does not hold'}"
+    then = "block runs" if holds else "block is skipped"
+    if isinstance(step.statement, ast.While):
+        then = "loop goes on" if holds else "loop ends"
+    facts = because(step.picks, then=". ")
+    return f"{facts}{f'{asked} is {holds}' if plain else verdict}, so the {then}."
 
 
 def _update(step: TracedStep) -> str:
@@ -218,123 +168,103 @@ def _update(step: TracedStep) -> str:
     assert step.formula and step.before
     if not cells:
         return f"That row of {output.name} has no cells."
-    name, result = place(output, cells[0], len(cells)), held(output, cells)
+    name, result = place(output, cells[0], len(cells)), phrases.held(output, cells)
     working = filled(step.formula, within=10 if step.how == "**=" else 8 * (step.how != "="))
-    old = held(Named("", step.before), cells) if cells[-1] < step.before.data.size else ""
+    old = phrases.held(Named("", step.before), cells) if cells[-1] < step.before.data.size else ""
     if step.how != "=":
-        first = f"({old})" if step.how == "**=" and old.startswith("−") else old
-        working = f"{first} {symbol(step.how[:-1])} {working}" if old else result
+        working = phrases.terms([old, working], 2, step.how[:-1]) if old else result
     note = f" It was {old}." if step.how == "=" and old not in ("", result) else ""
     note = " The key is new." if not old and output.array.labels else note
-    own = [x for x in step.via + step.picks if x.source.name != output.name or x.cells != cells]
-    return f"{_because(own)}{equation(name, working, result, output.data)}.{note}"
+    worked = equation(name, working, result, output.data)
+    return f"{because(step.via + step.picks, name)}{worked}.{note}"
 
 
 def _copy(step: TracedStep) -> str:
-    given, made = step.inputs[0], step.output
-    if len(step.outputs) == 1 and isinstance(made.value, Array) and given.name != made.name:
-        if step.how == "alias":
-            return f"{short(made.name)} is another name for {short(given.name)}: nothing is copied."
-        return (
-            f"{short(made.name)} gets the values of {short(given.name)}: {described(made.value)}."
-        )
-    return f"Now {_listed(step.outputs)}."
+    given, made = short(step.inputs[0].name), short(step.output.name)
+    if len(step.outputs) > 1 or not isinstance(step.output.value, Array) or given == made:
+        return f"Now {_listed(step.outputs)}."
+    if step.how == "alias":
+        return f"{made} is another name for {given}: nothing is copied."
+    return f"{made} gets the values of {given}: {described(step.output.value)}."
+
+
+def _sort(step: TracedStep) -> str:
+    keys, order = step.inputs[0], step.output
+    ends = (f"{at}, which holds {number(keys.data[at])}" for at in order.data[[0, -1]])
+    return (
+        f"{short(order.name)} lists the positions of {short(keys.name)} from smallest to largest: "
+        f"first {', and last '.join(ends)}. No value has moved yet."
+    )
+
+
+def _nonzero(step: TracedStep) -> str:
+    mask, found = step.inputs[0], step.output.data
+    truth = "True" if mask.data.dtype == bool else "not zero"
+    return (
+        f"{short(mask.name)} is {truth} at {found.size:,} of {mask.data.size:,} positions: "
+        f"{phrases.some(found[:5], found.size)}. Gathering by this list leaves the rest out."
+    )
 
 
 def _cumsum(step: TracedStep) -> str:
-    source, output = step.inputs[0], step.output
-    if not output.data.size:
-        return f"There is nothing to add, so {output.name} is empty."
-    cell = examples(step)[0]
-    added = (
-        source.data[: cell + 1].astype(int)
-        if source.data.dtype == bool
-        else source.data[: cell + 1]
-    )
-    working = terms([number(x) for x in added], cell + 1, " + ")
-    counts = ", in which True counts 1" if source.data.dtype == bool else ""
-    worked = equation(place(output, cell), working, held(output, [cell]), output.data)
-    return (
-        f"A running sum{counts}: {worked}. The last one, {number(output.data[-1])}, is the total."
-    )
+    source, output, (cell,) = step.inputs[0].data, step.output, phrases.examples(step)
+    working = phrases.terms([number(x * 1) for x in source[: cell + 1]], cell + 1)
+    worked = equation(place(output, cell), working, phrases.held(output, [cell]), output.data)
+    counts, total = ", in which True counts 1" * (source.dtype == bool), number(output.data[-1])
+    return f"A running sum{counts}: {worked}. The last one, {total}, is the total."
 
 
 def _ravel(step: TracedStep) -> str:
     assert step.formula
     strides, output = step.formula.result.data.tolist(), step.output
-    used = [(axis, stride) for axis, stride in enumerate(strides) if stride]
-    if not output.data.size or not used:
+    if not (used := [(axis, stride) for axis, stride in enumerate(strides) if stride]):
         return f"No axis is kept, so every entry gets the same number: {output.name} is all 0."
-    entry, names = examples(step)[0], axis_names(len(strides))
-    at = step.inputs[0].data[entry]
+    (entry,) = phrases.examples(step)
+    at = tuple(step.inputs[0].data[entry].tolist())
     rule, working = (
         " + ".join(str(part[axis]) + (f" × {stride}" * (stride != 1)) for axis, stride in used)
-        for part in (names, at)
+        for part in (axis_names(len(strides)), at)
     )
-    return (
-        f"Each entry gets one number, its {rule}: the one at {tuple(at.tolist())} gets "
-        f"{equation(place(output, entry), working, held(output, [entry]))}."
-    )
+    worked = equation(place(output, entry), working, phrases.held(output, [entry]))
+    return f"Each entry gets one number, its {rule}: the one at {at} gets {worked}."
 
 
 def _unravel(step: TracedStep) -> str:
     assert step.formula
     shape, output = tuple(step.formula.result.data.tolist()), step.output
-    if not output.data.size:
-        return f"There are no positions to turn into coordinates, so {output.name} is empty."
-    entry = examples(step)[0] // row_width(output.array)
-    position, coordinates = step.inputs[0].data[entry], tuple(output.data[entry].tolist())
-    return (
-        f"Counting the cells of shape {sizes_of(shape)} row by row turns positions into "
-        f"coordinates: position {position} is {coordinates}."
-    )
+    entry = phrases.examples(step)[0] // row_width(output.array)
+    rule = f"Counting cells of shape {sizes_of(shape)} row by row turns positions into coordinates"
+    return f"{rule}: position {step.inputs[0].data[entry]} is {tuple(output.data[entry].tolist())}."
 
 
 def _reshape(step: TracedStep) -> str:
     old, new = step.inputs[0].data, step.output.data
-    return (
-        f"{short(step.output.name)} has the same {counted(new.size, 'value')} in the same order, "
-        f"in shape {new.shape} instead of {old.shape}."
-    )
+    same = f"{short(step.output.name)} has the same {counted(new.size, 'value')} in the same order"
+    return f"{same}, in shape {new.shape} instead of {old.shape}."
 
 
 def _concatenate(step: TracedStep) -> str:
-    rows = [x.data.shape[:1] for x in step.inputs]
-    if (
-        step.how != "end to end"
-        or not all(rows)
-        or sum(n for (n,) in rows) != len(step.output.data)
-    ):
+    sizes, whole = [len(x.data) if x.data.ndim else 0 for x in step.inputs], step.output.data
+    if step.how != "end to end" or sum(sizes) != len(whole):
         return f"The parts are put together: {_listed(step.outputs)}."
-    sizes = terms([f"{len(x.data):,}" for x in step.inputs[:MOST_TERMS]], len(step.inputs), " + ")
-    things = "values" if step.output.data.ndim == 1 else "rows"
-    return f"The parts are put end to end: {sizes} = {len(step.output.data):,} {things}."
+    working = phrases.terms([f"{size:,}" for size in sizes[:5]], len(sizes))
+    things = "values" if whole.ndim == 1 else "rows"
+    return f"The parts are put end to end: {working} = {len(whole):,} {things}."
 
 
 def _left_out(step: TracedStep) -> str:
     if step.how == "steps":
         return f"Left out: the next {step.count:,} steps. The last ones follow."
-    return (
-        f"Left out: {counted(step.count, 'more round')} of this loop, which has {step.round:,} in "
-        f"all. Afterwards {_listed(step.outputs) or 'it ends'}."
-    )
+    rounds = f"{counted(step.count, 'more round')} of this loop, which has {step.round:,} in all"
+    return f"Left out: {rounds}. Afterwards {_listed(step.outputs) or 'it ends'}."
 
 
 def _error(step: TracedStep) -> str:
     return f"{'This line' if step.statement else 'The call'} raises {short(step.remark, 300)}"
 
 
-_OTHERS = {
-    "map": _map,
-    "copy": _copy,
-    "read": _read,
-    "test": _test,
-    "update": _update,
-    "cumsum": _cumsum,
-    "ravel": _ravel,
-    "unravel": _unravel,
-    "reshape": _reshape,
-    "concatenate": _concatenate,
-    "left out": _left_out,
-    "error": _error,
-}
+# The captions of these kinds work through some cells of the output, so there must be some.
+_BY_EXAMPLE = {"map": _map, "sort": _sort, "nonzero": _nonzero, "cumsum": _cumsum}
+_BY_EXAMPLE |= {"ravel": _ravel, "unravel": _unravel}
+_OTHERS = {"read": _read, "test": _test, "update": _update, "copy": _copy, "error": _error}
+_OTHERS |= {"reshape": _reshape, "concatenate": _concatenate, "left out": _left_out}

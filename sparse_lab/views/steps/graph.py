@@ -1,10 +1,12 @@
-"""A round of message passing, on a drawing of its graph."""
+"""A round of message passing, on a drawing of its graph. Points and sizes are x + iy."""
 
 import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sparse_lab.trace.steps import TracedStep, row_width
+import numpy as np
+
+from sparse_lab.trace.steps import Named, TracedStep, row_width
 from sparse_lab.views.draw.blocks import Block, label, stack
 from sparse_lab.views.draw.canvas import CELL_HEIGHT, Canvas, Look
 from sparse_lab.views.draw.text import number
@@ -12,7 +14,8 @@ from sparse_lab.views.steps.substeps import Substep
 from sparse_lab.views.steps.tones import Tones
 
 MOST_NODES, MOST_EDGES = 10, 20
-_NODE, _MESSAGE = complex(52, CELL_HEIGHT), complex(40, 20)  # points and sizes are x + iy
+_NODE, _MESSAGE = complex(52, CELL_HEIGHT), complex(40, 20)
+_STOPS = sorted(np.linspace(0.1, 0.9, 33), key=lambda t: abs(t - 0.5))  # of a message, on its edge
 
 
 @dataclass(frozen=True)
@@ -30,140 +33,108 @@ class Round:
         nodes = self.reduce.output if now >= last else sent.source
         messages = None if now < first else self.gather.output if now < last else received.source
         senders = dict(zip(sent.targets.tolist(), sent.origins.tolist(), strict=True))
-        edges = [
-            (k, senders[k], r)
-            for k, r in zip(received.origins.tolist(), received.targets.tolist(), strict=True)
-            if k in senders
-        ]
-        count = len(nodes.data)
+        pairs = zip(received.origins.tolist(), received.targets.tolist(), strict=True)
+        edges = [(k, senders[k], receiver) for k, receiver in pairs if k in senders]
+        count, focus = len(nodes.data), substep.focus if now in (first, last) else None
         radius = max(112, 27 * count)
         size = complex(2 * radius + 110, 2 * radius + 96)
         turns = [cmath.exp(2j * cmath.pi * (node / count - 0.375)) for node in range(count)]
 
         def draw(canvas: Canvas, x: float, y: float) -> None:
             places = [complex(x, y) + size / 2 + radius * turn for turn in turns]
-            labels = []
+            labels: dict[complex, tuple] = {}
             for n, (k, sender, receiver) in enumerate(edges):
-                key = k if now < last else receiver
-                focus = (
-                    step in (self.gather, self.reduce)
-                    and key == substep.focus
-                    and substep.route in (None, n)
-                )
-                look: Look = "strong" if focus else "plain"
-                tone = None if messages is None else sender if now < last else receiver
+                key, tone = (k, sender) if now < last else (receiver, receiver)
+                look: Look = "strong" if key == focus and substep.route in (None, n) else "plain"
                 repeats = sum(edge[1:] == (sender, receiver) for edge in edges[:n])
-                middle = _edge(
-                    canvas, places[sender], places[receiver], turns[sender], repeats, look, tone
-                )
-                labels.append((middle - _MESSAGE / 2, k, tone, look, key))
-            for at, k, tone, look, key in labels if messages else ():
-                text = number(messages.data.flat[k * row_width(messages.array)], 2)  # type: ignore[union-attr]
-                canvas.rect(at.real, at.imag, _MESSAGE.real, _MESSAGE.imag, "bg")  # type: ignore[arg-type]
+                curve = _curve(places[sender], places[receiver], turns[sender], repeats)
+                canvas.path(_outline(*curve), f"a {look}", tone if messages else None)
+                if messages:
+                    spot = _free_spot(curve, places, list(labels))
+                    labels[spot] = _first(messages, k, 2), tone, look, key
+            for spot, (text, tone, look, key) in labels.items():
+                at, width, height = spot - _MESSAGE / 2, _MESSAGE.real, _MESSAGE.imag
+                canvas.rect(at.real, at.imag, width, height, "bg")
                 canvas.cell(
-                    at.real,
-                    at.imag,
-                    text,
-                    tone,
-                    look,
-                    width=_MESSAGE.real,
-                    height=_MESSAGE.imag,
-                    lit_by=[key],
+                    at.real, at.imag, text, tone, look, width=width, height=height, lit_by=[key]
                 )
             for node, place in enumerate(places):
-                text, at = number(nodes.data.flat[node * row_width(nodes.array)]), place - _NODE / 2
-                if (
-                    now == last
-                    and substep.unfinished
-                    and (substep.route is not None or node > (substep.focus or 0))
-                ):
-                    text = number(substep.so_far[node][0]) if node in substep.so_far else ""
-                look = "strong" if now == last and node == substep.focus else "plain"
-                canvas.cell(
-                    at.real,
-                    at.imag,
-                    text,
-                    node,
-                    look,
-                    width=_NODE.real,
-                    key=node if now >= last else None,
-                )
-                below = turns[node].imag > 0
-                canvas.text(
-                    place.real,
-                    place.imag + (30 if below else -21),
-                    f"node {node}",
-                    "note",
-                    "middle",
-                )
+                text, at = _first(nodes, node), place - _NODE / 2
+                look = "strong" if now == last and node == focus else "plain"
+                if now == last and substep.is_waiting(node):
+                    text = substep.interim(node * received.width)
+                own = node if now >= last else None
+                canvas.cell(at.real, at.imag, text, node, look, width=_NODE.real, key=own)
+                baseline = place.imag + (30 if turns[node].imag > 0 else -21)
+                canvas.text(place.real, baseline, f"node {node}", "note", "middle")
 
-        title = f"In the nodes: {nodes.name}." + (
-            f" On the edges: {messages.name}." if messages else ""
-        )
+        title = f"In the nodes: {nodes.name}."
+        title += f" On the edges: {messages.name}." if messages else ""
         columns = row_width(nodes.array) > 1
         note = label("Only the first number of each row is shown.") if columns else None
         return stack([label(title, room=size.real), Block(size.real, size.imag, draw), note])
 
 
-def _edge(
-    canvas: Canvas,
-    a: complex,
-    b: complex,
-    outward: complex,
-    repeats: int,
-    look: Look,
-    tone: int | None,
-) -> complex:
-    """Draw an edge that bends to its right, so that its reverse has room. Return its middle."""
+def _first(named: Named, row: int, digits: int = 3) -> str:
+    return number(named.data[row].flat[0], digits)
+
+
+def _curve(a: complex, b: complex, outward: complex, repeats: int) -> list[complex]:
+    """Return the Bézier points of an edge. It bends to its right, so that its reverse has room."""
     if a == b:
-        reach = (75 + 30 * repeats) * -outward
+        reach = (85 + 45 * repeats) * -outward
         near, far = a + reach * (1 + 0.6j), a + reach * (1 - 0.6j)
     else:
-        bend = (b - a) / abs(b - a) * 1j * (30 + 32 * repeats)
+        bend = (b - a) / abs(b - a) * 1j * (30 + 48 * repeats)
         near, far = a + (b - a) / 3 + bend, b - (b - a) / 3 + bend
-    start, end = _border(a, near), _border(b, far)
+    start, end = (
+        x + (to - x) / _times(to - x, _NODE / 2 + 1 + 1j) for x, to in ((a, near), (b, far))
+    )
+    return [start, near, far, end]
+
+
+def _outline(start: complex, near: complex, far: complex, end: complex) -> str:
     back = (far - end) / abs(far - end)
     points = start, near, far, end + back, end, back * (7 + 4j), -back * (7 + 4j), back * (7 - 4j)
-    outline = "M{}C{} {} {}L{}m{}l{} {}".format(*(f"{p.real:.1f} {p.imag:.1f}" for p in points))
-    canvas.path(outline, f"a {look}", tone)
-    return (start + 3 * near + 3 * far + end) / 8
+    return "M{}C{} {} {}L{}m{}l{} {}".format(*(f"{p.real:.1f} {p.imag:.1f}" for p in points))
 
 
-def _border(centre: complex, towards: complex) -> complex:
-    way = towards - centre
-    return centre + way / max(
-        abs(way.real) / (_NODE.real / 2 + 1), abs(way.imag) / (_NODE.imag / 2 + 1)
-    )
+def _free_spot(curve: list[complex], nodes: list[complex], messages: list[complex]) -> complex:
+    """Return the point nearest an edge's middle at which a message covers nothing, or the least."""
+    a, b, c, d = curve
+    taken = [(x, (_NODE + _MESSAGE) / 2) for x in nodes] + [(x, _MESSAGE) for x in messages]
+    spots = (a * (1 - t) ** 3 + 3 * t * (1 - t) * (b * (1 - t) + c * t) + d * t**3 for t in _STOPS)
+    return max(spots, key=lambda spot: min(1.1, *(_times(spot - x, size) for x, size in taken)))
+
+
+def _times(way: complex, size: complex) -> float:
+    """Return how many times `size` a way measures, across or down, whichever is more."""
+    return max(abs(way.real) / size.real, abs(way.imag) / size.imag)
 
 
 def rounds_in(steps: Sequence[TracedStep], tones: Tones) -> list[Round]:
     """Find each reduction whose entries were gathered from as many nodes as it has segments."""
     found = []
     for at, reduce in enumerate(steps):
-        entries = reduce.routes[0].source.value if reduce.kind == "reduce" and reduce.ids else None
-        gathers = [
-            x for x in steps[:at] if x.kind == "gather" and tones.lined_up(x.output.value, entries)
-        ]
-        for gather in gathers[::-1]:
+        gathers = [x for x in steps[:at] if x.kind == "gather" and not tones.goes_back(x)]
+        for gather in gathers[::-1] if reduce.kind == "reduce" and reduce.ids else ():
             table, result = gather.routes[0], reduce.routes[0]
+            if not tones.lined_up(gather.output.value, result.source.value):
+                continue
+            nodes, edges = len(table.source.data), len(gather.output.data)
             whole = all(x.width == row_width(x.source.array) for x in (table, result))
-            if (
-                whole
-                and len(table.source.data) == len(reduce.output.data)
-                and not tones.goes_back(gather)
-            ):
-                found.append(Round(steps, gather, reduce))
-                break
+            if not whole or reduce.output.data.shape[:1] != (nodes,):
+                continue
+            if nodes > MOST_NODES or edges > MOST_EDGES:
+                raise ValueError(
+                    f"A graph of {nodes:,} nodes and {edges:,} edges is too large to follow: "
+                    f"the limits are {MOST_NODES} and {MOST_EDGES}. sl.plot.graph draws more."
+                )
+            found.append(Round(steps, gather, reduce))
+            break
     if not found:
         raise ValueError(
             "No messages are passed here: nothing is gathered from nodes by sender, "
             "and then reduced by receiver into as many nodes."
         )
-    for each in found:
-        nodes, edges = len(each.reduce.output.data), len(each.gather.output.data)
-        if nodes > MOST_NODES or edges > MOST_EDGES:
-            raise ValueError(
-                f"A graph of {nodes:,} nodes and {edges:,} edges is too large to follow: "
-                f"the limits are {MOST_NODES} and {MOST_EDGES}. sl.plot.graph draws larger ones."
-            )
     return found

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from sparse_lab.trace.folds import agree
-from sparse_lab.trace.links import cell_at
-from sparse_lab.trace.steps import Formula, Named, TracedStep, enclosed, row_width
+from sparse_lab.trace.links import Link, cell_at
+from sparse_lab.trace.steps import Formula, Named, Pick, TracedStep, enclosed, row_width
 from sparse_lab.trace.values import Array, ScalarValue, Sparse, Value
 from sparse_lab.views.draw.sheet import brief
 from sparse_lab.views.draw.summaries import sizes_of
@@ -27,11 +27,6 @@ _ARITHMETIC: dict[str, Any] = {
     "__builtins__": {},
 }
 _BINDS = {"**": 9, "*": 7, "/": 7, "//": 7, "%": 7, "+": 6, "-": 6}
-
-
-def symbol(operator: str) -> str:
-    """Write a Python operator as in a textbook."""
-    return _SYMBOLS.get(operator, operator)
 
 
 def short(name: str, most: int = 40) -> str:
@@ -67,11 +62,35 @@ def _is_complex(text: str) -> bool:
     return bool(re.search(r"\dj$", text))
 
 
-def terms(texts: Sequence[str], total: int, joint: str) -> str:
-    """Join the first few of `total` numbers with an operator or a comma."""
+def terms(texts: Sequence[str], total: int, operator: str = "+") -> str:
+    """Join the first few of `total` numbers with an operator."""
     first, *rest = (f"({text})" if _is_complex(text) else text for text in texts)
-    rest = [f"({text})" if text.startswith("−") and joint != ", " else text for text in rest]
+    first = f"({first})" if operator == "**" and first.startswith("−") else first
+    rest = [f"({text})" if text.startswith("−") else text for text in rest]
+    joint = f" {_SYMBOLS.get(operator, operator)} "
     return joint.join([first, *rest, *["…"] * (total > len(texts))])
+
+
+def folded(how: str, texts: Sequence[str], total: int) -> str:
+    """Write the reduction of `total` numbers, of which `texts` are the first few."""
+    if how == "sqrtn":
+        return f"({terms(texts, total)}) / sqrt({total})"
+    if how == "count" or total == 1:
+        return str(total) if how == "count" else texts[0]
+    if operator := {"sum": "+", "prod": "*", "sub": "-"}.get(how):
+        return terms(texts, total, operator)
+    if how == "mean":
+        return f"({terms(texts, total)}) / {total}"
+    if how == "logsumexp":
+        return f"log({terms([f'exp({text})' for text in texts], total)})"
+    return f"{how}({', '.join([*texts, *['…'] * (total > len(texts))])})"
+
+
+def because(read: Iterable[Pick | Link], but: str = "", then: str = ", so ") -> str:
+    """Say what the cells that were `read` hold, `but` for the place that the sentence is about."""
+    found = {place(x.source, x.cells[0], len(x.cells)): x for x in read if len(x.cells)}
+    facts = [f"{name} is {held(x.source, x.cells)}" for name, x in found.items() if name != but]
+    return listing(facts[:3]) + then if facts else ""
 
 
 def some(items: Iterable[object], total: int) -> str:
@@ -84,19 +103,13 @@ def described(x: Value) -> str:
     if isinstance(x, Sparse):
         entries = counted(len(x.values.data), "stored entry", "stored entries")
         return f"a sparse tensor of shape {sizes_of(x.shape)} with {entries}"
-    if (
-        isinstance(x, Array)
-        and x.data.ndim == 2
-        and not x.labels
-        and 0 < x.data.size <= 9
-        and x.data.shape[1] <= 4
-    ):
-        return f"[{', '.join(brief(Array(row)) for row in x.data)}]"
-    if isinstance(x, Array) and x.data.ndim > 1:
-        return f"an array of shape {sizes_of(x.data.shape)}"
-    if isinstance(x, Array) and len(x.data) > 10:
+    if not isinstance(x, Array) or (x.data.ndim == 1 and len(x.data) <= 10):
+        return short(brief(x, 10), 110)
+    if x.data.ndim == 1:
         return f"{len(x.data):,} values that start {brief(x, 4)}"
-    return short(brief(x, 10), 110)
+    if x.data.ndim == 2 and not x.labels and 0 < x.data.size <= 9 and x.data.shape[1] <= 4:
+        return f"[{', '.join(brief(Array(row)) for row in x.data)}]"
+    return f"an array of shape {sizes_of(x.data.shape)}"
 
 
 def examples(step: TracedStep) -> list[int]:
@@ -105,14 +118,11 @@ def examples(step: TracedStep) -> list[int]:
     if not result.size or step.kind in ("reshape", "concatenate", "copy"):
         return []
     if step.kind != "map":
-        cells = result.size // max(1, row_width(step.output.array))
-        return [min(cells - 1, 2 if step.kind == "cumsum" else 12) * row_width(step.output.array)]
-    formula = step.formula
-    assert formula
-    if formula.operator == "where":
-        result = np.broadcast_to(formula.parts[0].result.data, step.output.data.shape).flat[
-            :100_000
-        ]
+        width = row_width(step.output.array)
+        return [min(len(step.output.data) - 1, 2 if step.kind == "cumsum" else 12) * width]
+    if step.formula and step.formula.operator == "where":
+        test = step.formula.parts[0].result.data
+        result = np.broadcast_to(test, step.output.data.shape).flat[:100_000]
     odd = ~np.isfinite(result) if result.dtype.kind == "f" else np.zeros(1, bool)
     telling = odd if odd.any() and not odd[0] else result != result[0]
     return list(dict.fromkeys([0, int(np.argmax(telling)) or min(1, result.size - 1)]))
@@ -141,14 +151,14 @@ def filled(formula: Formula, place: tuple[int, ...] | None = None, within: int =
     if operator.isidentifier() and operator not in ("and", "or"):
         return f"{operator}({', '.join(filled(part, place) for part in parts)})"
     if len(parts) == 1:
-        text = symbol(operator) + filled(parts[0], place, 10)
+        text = _SYMBOLS.get(operator, operator) + filled(parts[0], place, 10)
         return f"({text})" if within > 8 or (within and operator == "not ") else text
     binds = _BINDS.get(operator, 1)
     chained = parts[0].operator == operator and operator in ("&", "|", "and", "or")
     tighter = binds + (binds in (1, 9) and not chained)
     left = filled(parts[0], place, tighter if parts[0].parts or binds == 9 else 0)
     right = filled(parts[1], place, binds + 1 if parts[1].parts or binds > 1 else 0)
-    text = f"{left} {symbol(operator)} {right}"
+    text = f"{left} {_SYMBOLS.get(operator, operator)} {right}"
     return f"({text})" if binds < within else text
 
 
@@ -162,11 +172,10 @@ def _evaluated(text: str) -> np.ndarray | None:
         return None
     if not re.search("[&|^]|<<|>>", text):  # floats neither overflow nor raise
         text = re.sub(r"(?<![\w.])\d[\d.]*(e-?\d+)?", r"_n(\g<0>)", text)
+    text = text.replace("[", "_n([").replace("]", "])")
     try:
         with np.errstate(all="ignore"):
-            return np.asarray(
-                eval(text.replace("[", "_n([").replace("]", "])"), _ARITHMETIC), float
-            )
+            return np.asarray(eval(text, _ARITHMETIC), float)
     except (ArithmeticError, SyntaxError, TypeError, ValueError):
         return None
 
@@ -219,8 +228,3 @@ def equation(
     if working == number(true):
         return f"{left} = {result}, not {working}: {into.dtype} {why}"
     return f"{working} = {number(true)}, but {into.dtype} {why}, so {left} = {result}"
-
-
-def condition_at(formula: Formula, place: tuple[int, ...]) -> bool:
-    """Return the condition of a `where` at one cell."""
-    return bool(_at(formula.parts[0], place)[0])

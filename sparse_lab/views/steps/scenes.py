@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
-from sparse_lab.trace.links import is_followed, reached
+from sparse_lab.trace.links import Link, is_followed, links, reached
 from sparse_lab.trace.steps import Named, Routes, TracedStep, enclosed, row_width
-from sparse_lab.trace.values import Array, Other, ScalarValue, Sparse, arrays_in, is_one
+from sparse_lab.trace.values import Array, Other, ScalarValue, Sparse, Value, arrays_in, is_one
 from sparse_lab.views.draw.blocks import ROOM, Block, beside, flow, label, space, stack
 from sparse_lab.views.draw.canvas import CELL_HEIGHT, Canvas, Look
 from sparse_lab.views.draw.grids import Strip, Strips, cell_width_for, gutter_for
 from sparse_lab.views.draw.sheet import Sheet, flattened
 from sparse_lab.views.draw.sparse_blocks import axis_names, meaning, titled, two_sides
 from sparse_lab.views.draw.summaries import segment_sizes
-from sparse_lab.views.draw.text import number
-from sparse_lab.views.steps.painter import Arrow, ScenePainter
+from sparse_lab.views.steps.painter import Arrow, Cell, ScenePainter
 from sparse_lab.views.steps.phrases import examples
 from sparse_lab.views.steps.substeps import CELL_KINDS, Substep, links_of, unit_count
-from sparse_lab.views.steps.tones import KEPT, Tones
+from sparse_lab.views.steps.tones import KEPT, Tones, axes_of
 
 IN_LINE = ("map", "cumsum", "normalise", "reshape", "concatenate", "copy")  # lit, with no arrows
 _DROP, _SPAN = 62, 110  # the length of arrows that go down, and of those that go across
@@ -52,7 +52,6 @@ class Scene:
         if substep.focus is not None:
             self.focus = range(substep.focus * self.width, (substep.focus + 1) * self.width)
         self.followers: dict[Array, list[Array]] = {}  # drawn entry for entry with a source
-        self.drawn: set[Array] = set()
 
     def block(self) -> Block:
         """Return the picture, with a note on whatever it leaves out."""
@@ -69,46 +68,35 @@ class Scene:
             block = self._move()
         else:
             data = [x for x in step.inputs if arrays_in(x.value) or isinstance(x.value, Other)]
-            block = self._in_and_out(
-                data if data and step.kind in ("start", "return", "check") else step.inputs
-            )
+            only_data = data and step.kind in ("start", "return", "check")
+            block = self._in_and_out(data if only_data else step.inputs)
         if is_followed(self.step):
             self._paint(arrows=step.kind not in (*IN_LINE, "return"))
         return stack([block, self.sheet.omissions()], 6)
 
     # Laying out
 
-    def _seen(self, named: Named, made: bool = False) -> tuple[str, object]:
+    def _seen(self, named: Named, made: bool = False) -> tuple[str, Value]:
         """Return a value under its name, made of the arrays that the painter knows it by."""
         value = named.value
         if isinstance(value, Sparse):
             value = replace(value, values=self.painter.view(named.parts()[0], made))
         elif isinstance(value, Array):
             value = self.painter.view(named, made)
-        self.drawn.update(arrays_in(value))
         return named.name, value
 
     def _in_and_out(self, inputs: Sequence[Named], wanted: Sequence[int] = ()) -> Block:
         """Draw what went in and what came out, with nothing between them."""
-        sheet, sides = self.sheet, []
-        for made, side in enumerate([inputs, self.step.outputs]):
-            unique = {
-                x.name: x.value for x in side if made or getattr(x.value, "value", 0) is not None
-            }
-            items = [
-                Named(*x)
-                for x in flattened(unique.items())
-                if made or getattr(x[1], "is_data", True)
-            ]
-            items.sort(
-                key=lambda x: (
-                    not (made or isinstance(x.value, Array) and self.tones.is_ids(x.value))
-                )
-            )
-            sides.append([self._seen(x, bool(made)) for x in items[:8]])
+        present = {x.name: x.value for x in inputs if getattr(x.value, "value", 0) is not None}
+        given = [(name, x) for name, x in flattened(present.items()) if getattr(x, "is_data", True)]
+        given.sort(key=lambda x: not (isinstance(x[1], Array) and self.tones.is_ids(x[1])))
+        made = flattened({x.name: x.value for x in self.step.outputs}.items())
+        sides = [[self._seen(Named(*x), side is made) for x in side[:8]] for side in (given, made)]
         has_rows = any(isinstance(x, Array) and x.data.ndim > 1 for side in sides for _, x in side)
         gutter = max(self.stage.gutter, gutter_for(name for side in sides for name, _ in side))
-        before, after = (sheet.values(x, ROOM, None if has_rows else gutter, wanted) for x in sides)  # type: ignore[arg-type]
+        before, after = (
+            self.sheet.values(x, ROOM, None if has_rows else gutter, wanted) for x in sides
+        )
         if not before.height or not after.height:
             return stack([before, after])
         if has_rows and before.width + after.width + 60 <= ROOM:
@@ -124,26 +112,24 @@ class Scene:
         lines = []
         for named in group:
             array = self.painter.view(named, made and named in self.step.targets)
-            self.drawn.add(array)
             if array.data.ndim == 1:
                 lines.append(Strip(named.name, array))
             elif self.tones.is_coordinates(array) and row_width(array):
-                names, counts = axis_names(row_width(array)), self._counted_axes(array)
-                lines += [Strip(names[at], array, at) for at in np.argsort(counts, kind="stable")]
+                # The coordinates that ids are made from come last, where the arrows start.
+                names, ravel = (
+                    axis_names(row_width(array)),
+                    self.step.kind == "ravel" and self.step.formula,
+                )
+                used = ravel.result.data != 0 if ravel else np.zeros(len(names))
+                lines += [Strip(names[at], array, at) for at in np.argsort(used, kind="stable")]
             else:
                 return None
         return lines
-
-    def _counted_axes(self, indices: Array) -> np.ndarray:
-        """Tell which coordinates ids are made from. They come last, where the arrows start."""
-        formula = self.step.formula if self.step.kind == "ravel" else None
-        return formula.result.data != 0 if formula else np.zeros(row_width(indices), bool)
 
     def _chip(self, named: Named, made: bool = False) -> Block:
         if not named.parts():
             return self.sheet.value(named.name, named.value)
         array = self.painter.view(named, made)
-        self.drawn.add(array)
         width = min(300, max(40, cell_width_for(self.painter.text(array, 0)[:60]) + 8))
 
         def draw(canvas: Canvas, x: float, y: float) -> None:
@@ -169,7 +155,7 @@ class Scene:
         if lines and all(self.tones.lined_up(x.array, output.array) for x in arrays):
             draw = partial(self.sheet.strips, lines, wanted=wanted)
             tensor = self.tones.tensor_of(output.array)
-            means = tensor and self._grid(tensor, self.painter.view(output, True), made=True)
+            means = tensor and self._grid(tensor, self.painter.view(output, True))
             block = two_sides(means, lines, ROOM, draw) if means else draw(ROOM, self.stage.gutter)
             block = stack([block, flow([self._chip(x) for x in inputs if x not in arrays])], 10)
         else:
@@ -183,30 +169,21 @@ class Scene:
         found = [
             x
             for x in self.stage.arguments
-            if isinstance(x.value, Array)
-            and x.data.ndim == 1
-            and self.tones.lined_up(x.value, array)
+            if self.tones.lined_up(x.value, array) and x.data.ndim == 1
             if not any(is_one(x.value, y.value) or x.name == y.name for y in shown)
-            if self.tones.is_ids(x.value) or not ids
+            if self.tones.is_ids(x.array) or not ids
         ]
         self.painter.faded.update(map(self.painter.view, found))
         return found
 
-    def _grid(
-        self,
-        tensor: Named,
-        like: Array,
-        made: bool = False,
-        result: tuple[Array, int] | None = None,
-    ) -> Block:
+    def _grid(self, tensor: Named, like: Array, result: tuple[Array, int] | None = None) -> Block:
         """Draw a sparse tensor's grid, with its entries lit and coloured as those of `like` are."""
         assert isinstance(tensor.value, Sparse)
         values = replace(tensor.value.values)
         if like.data.ndim == 1:
             self.followers.setdefault(like, []).append(values)
-        return titled(
-            tensor.name, meaning(replace(tensor.value, values=values), self.painter, ROOM, result)
-        )
+        drawn = replace(tensor.value, values=values)
+        return titled(tensor.name, meaning(drawn, self.painter, ROOM, result))
 
     def _move(self) -> Block:
         """Draw where values come from and where they go, with room for arrows in between."""
@@ -217,13 +194,10 @@ class Scene:
         near = [[x] for x in sources or step.inputs if x.name]
         far = [[x] for x in step.targets[:4]]
         first, output = near[0][0] if near else step.output, step.targets[0]
-        tensor = (
-            self.tones.tensor_of(first.value) if step.kind != "linked" and len(near) == 1 else None
-        )
-        others = [
-            x for x in (*step.inputs, *step.ids) if isinstance(x.value, Array) and x not in sources
-        ]
-        others = [x for x in others if x.value is not first.value]
+        alone = step.kind != "linked" and len(near) == 1
+        tensor = self.tones.tensor_of(first.value) if alone else None
+        others = [x for x in (*step.inputs, *step.ids) if isinstance(x.value, Array)]
+        others = [x for x in others if x not in sources and x.value is not first.value]
         if step.kind == "reduce" and near and not tensor:
             others += self._context(first.array, [first, *others])[:2] if first.data.ndim else []
         for x in reversed(others):
@@ -249,62 +223,53 @@ class Scene:
     def _tensors(self, tensor: Named | None, first: Named, near: Bank, far: Bank) -> Block | None:
         """Add coordinates to the stored values of sparse tensors, and return their grids."""
         step, view, grids = self.step, self.painter.view, []
+
+        def add_indices(group: list[Named], x: Named, stored: Named, made: bool = False) -> None:
+            indices = Named(f"{enclosed(x.name)}.indices", arrays_in(x.value)[0])
+            group.insert(len(group) * made, indices)
+            self.followers.setdefault(view(stored, made), []).append(view(indices))
+            self.painter.faded.add(view(indices))
+
         for made, bank, values in ((False, near, step.inputs), (True, far, step.outputs)):
-            for given in values:
-                for group in bank if isinstance(given.value, Sparse) else ():
-                    if (stored := group[0 if made else -1]).name == given.parts()[0].name:
-                        indices = Named(f"{enclosed(given.name)}.indices", given.value.indices)  # type: ignore[union-attr]
-                        group.insert(len(group) * made, indices)
-                        self.followers.setdefault(view(stored, made), []).append(view(indices))
-                        self.painter.faded.add(view(indices))
-                        grids.append(self._grid(given, view(stored, made)))
+            for given, group in product(values, bank):
+                stored = group[0 if made else -1]
+                if isinstance(given.value, Sparse) and stored.name == given.parts()[0].name:
+                    add_indices(group, given, stored, made)
+                    grids.append(self._grid(given, view(stored, made)))
         if tensor and not grids and self._strips(near[-1]) and self._strips(far[0], True):
             assert isinstance(x := tensor.value, Sparse)
-            indices, result = Named(f"{enclosed(tensor.name)}.indices", x.indices), None
             if step.kind == "reduce" and len(step.ids) == 1:
-                axes = self.tones.axes_of(step.ids[0].array, x) or ()
-                if (
-                    len(axes) == 1
-                    and len(x.shape) == 2
-                    and step.output.data.shape == (x.shape[axes[0]],)
-                ):
-                    result = view(step.targets[0], True), axes[0]
-                near[-1].insert(0, indices)
-                self.followers.setdefault(view(first), []).append(view(indices))
-                self.painter.faded.add(view(indices))
-            grids.append(self._grid(tensor, view(first), result=result))
+                add_indices(near[-1], tensor, first)
+            axes = axes_of(step, x) or ()  # the results of a matrix's lines go beside them
+            of_lines = len(axes) == 1 and len(x.shape) == 2 and step.output.data.ndim == 1
+            result = (view(step.targets[0], True), axes[0]) if of_lines else None
+            grids.append(self._grid(tensor, view(first), result))
         return (stack(grids, 8) if len(grids) < 3 else flow(grids)) if grids else None
 
     def _between(
         self, near: Bank, far: Bank, means: Block | None = None, upward: bool = False
     ) -> Block:
         """Put two banks of arrays one above the other or, if some have rows, side by side."""
-        strips = [
-            [self._strips(group, made) for group in bank]
-            for made, bank in ((False, near), (True, far))
-        ]
-        across = not all(strips[0] + strips[1])
+        strips = [self._strips(x, bank is far) for bank in (near, far) for x in bank]
+        across = not all(strips)
 
         def banks(room: float, gutter: float) -> Block:
             if across:
                 left = self._tables(near, (room - _SPAN) * (0.55 if far else 1), False)
                 return beside([left, self._tables(far, room - _SPAN - left.width, True)], _SPAN)
-            order = [(near, strips[0], False), (far, strips[1], True)]
-            if upward:  # the segments stay at the bottom
-                order = [(far, [lines[::-1] for lines in strips[1] if lines], True), order[0]]  # type: ignore[list-item]
+            # Going `upward`, the segments stay at the bottom.
             segments = upward or (self.step.kind == "reduce" and bool(self.step.ids) and not means)
-            top = self._bank(*order[0], room, gutter, False, "")
-            bottom = self._bank(*order[1], room, gutter, True, "segment " * segments)
+            above, below = ([x[::-1] for x in far], near) if upward else (near, far)
+            top = self._bank(above, upward, room, gutter)
+            bottom = self._bank(below, not upward, room, gutter, "segment " * segments)
             if isinstance(bottom, Strips):
                 bottom.indent = max(0, (top.width - bottom.width) / 2)
             return stack([top, space(height=_DROP * bool(near and far)), bottom])
 
-        lines = [line for bank in strips for group in bank for line in group or ()]
-        block = (
-            two_sides(means, lines, ROOM, banks)
-            if means and not across
-            else banks(ROOM, self.stage.gutter)
-        )
+        if means and not across:
+            block = two_sides(means, [line for x in strips for line in x or ()], ROOM, banks)
+        else:
+            block = banks(ROOM, self.stage.gutter)
 
         def draw(canvas: Canvas, x: float, y: float) -> None:
             block.draw(canvas, x, y)
@@ -313,26 +278,18 @@ class Scene:
         return Block(block.width, block.height, draw)
 
     def _bank(
-        self,
-        bank: Bank,
-        strips: list,
-        made: bool,
-        room: float,
-        gutter: float,
-        below: bool,
-        prefix: str,
+        self, bank: Bank, made: bool, room: float, gutter: float, under: str | None = None
     ) -> Block:
+        """Draw a bank as strips. If a word goes `under` them, so do their positions."""
         blocks: list[Block] = []
-        for group, lines in zip(bank, strips, strict=True):
+        for group in bank:
+            lines, wanted = self._strips(group, made) or [], self._wanted(group, made)
             own = gutter_for(line.name for line in lines)
+            margin, below = own if blocks else max(gutter, min(own, 160)), under is not None
             if isinstance(group[0].value, ScalarValue):
                 blocks.append(beside([space(max(0, gutter - own)), self._chip(group[0], made)], 0))
             else:
-                margin, wanted = (
-                    own if blocks else max(gutter, min(own, 160)),
-                    self._wanted(group, made),
-                )
-                blocks.append(self.sheet.strips(lines, room, margin, wanted, below, prefix))
+                blocks.append(self.sheet.strips(lines, room, margin, wanted, below, under or ""))
         return blocks[0] if len(blocks) == 1 else flow(blocks, room, 8)
 
     def _tables(self, bank: Bank, room: float, made: bool) -> Block:
@@ -348,47 +305,35 @@ class Scene:
 
     def _wanted(self, group: Sequence[Named], made: bool) -> list[int]:
         """Return the entries that must show if not all can: those that the caption is about."""
-        step, focus = self.step, self.focus[:1]
+        step, focus, route = self.step, self.focus[:1], self.substep.route
         if not step.targets or not is_followed(step):
             return []
         cells = [*focus, *(step.routes[0].targets[:24] * self.width if step.routes else ())]
-        found = [x for cell in cells[:1] for x in links_of(self.substep, cell, everything=True)]
+        found = [x for cell in cells[:1] for x in links(step, cell)]
         if crowded := any(len(x.cells) >= 10 for x in found):
             cells = cells[:1]
         if made and step.targets[0] in group:
             return [cell // max(1, row_width(self.painter.view(step.targets[0]))) for cell in cells]
-        found += [x for cell in cells[1:] for x in links_of(self.substep, cell, everything=True)]
+        found += [x for cell in cells[1:] for x in links(step, cell)]
         entries = []
         for link in (x for x in found if any(x.source.name == y.name for y in group)):
-            done = (
-                0 if link.routes is None else np.searchsorted(link.routes, self.substep.route or 0)
-            )
+            done = 0 if link.routes is None else np.searchsorted(link.routes, route or 0)
             chosen = link.cells[max(0, int(done) - 3) :][:24].tolist()
-            if (
-                crowded
-                and step.how in ("max", "min")
-                and link.role == "value"
-                and self.substep.route is None
-            ):
-                chosen.insert(
-                    0, link.cells[getattr(link.source.data.flat[link.cells], f"arg{step.how}")()]
-                )
+            if crowded and step.how in ("max", "min") and link.role == "value" and route is None:
+                winner = getattr(link.source.data.flat[link.cells], f"arg{step.how}")()
+                chosen.insert(0, link.cells[winner])
             entries += [cell // row_width(self.painter.view(link.source)) for cell in chosen]
         return entries
 
     def _one_round(self) -> Block:
         """Draw one line of a Python loop: the cells that it reads, and the one that it writes."""
         step, substep = self.step, self.substep
-        self.focus = (
-            step.written
-            if step.kind == "update"
-            else range(min(_SMALL, sum(x.data.size for x in step.targets[:1])))
-        )
+        size = sum(x.data.size for x in step.targets[:1])
+        self.focus = step.written if step.kind == "update" else range(min(_SMALL, size))
         shown = {x.name for group in substep.board for x in group}
         variables = {x.name: x for x in step.inputs if x.name not in shown and x.parts()}
-        flowing = (
-            {x.result.name for x in step.formula.leaves() if not x.pick} if step.formula else set()
-        )
+        leaves = step.formula.leaves() if step.formula else ()
+        flowing = {x.result.name for x in leaves if not x.pick}
         near = [*substep.board, *([x] for name, x in variables.items() if name in flowing)]
         far = [[x] for x in (*step.targets[:4], *substep.changing)]
         rest = [x for n, x in variables.items() if n not in flowing and n.isidentifier()]
@@ -409,18 +354,18 @@ class Scene:
         array = self.painter.view(self.step.targets[part], True)
         return range(array.data.size) if array.data.size <= _SMALL else self.sheet.shown(array)
 
-    def _mark(self, array: Array, cells: Sequence[int], key: int, stressed: bool) -> None:
-        """Light cells, and the entries that are drawn with them."""
-        self.painter.light(array, cells, key)
-        self.painter.stress(array, cells if stressed else ())
+    def _mark(self, array: Array, cell: int, key: int, stressed: bool) -> None:
+        """Light a cell, and the entries that are drawn with it."""
+        self.painter.light(array, [cell], key)
+        self.painter.stress(array, [cell] * stressed)
         for other in self.followers.get(array, ()):
-            width = row_width(other)
-            own = [c // row_width(array) * width + at for c in cells for at in range(min(width, 8))]
+            first = cell // row_width(array) * row_width(other)
+            own = range(first, first + min(row_width(other), 8))
             self.painter.light(other, own, key)
             self.painter.stress(other, own if stressed and other not in self.painter.faded else ())
 
     def _paint(self, arrows: bool) -> None:
-        step, painter, used = self.step, self.painter, set()
+        step, painter = self.step, self.painter
         for source, others in self.followers.items():
             if len(tones := painter.own_tones.get(source, ())) == len(source.data):
                 painter.own_tones |= {x: tones for x in others if x not in painter.own_tones}  # type: ignore[misc]
@@ -430,77 +375,59 @@ class Scene:
                 key = 0 if step.kind in CELL_KINDS else cell // self.width + part * 10**6
                 in_focus = not part and cell in self.focus
                 painter.keys[output, cell] = key
-                self._mark(output, [cell], key, in_focus)
+                self._mark(output, cell, key, in_focus)
                 if step.kind in ("reduce", "write"):
                     self._paint_segment(output, cell, in_focus)
                 for link in links_of(self.substep, cell, part):
-                    source = painter.view(link.source)
-                    keep = np.arange(len(link.cells))
-                    if source.data.size > _SMALL:
-                        keep = np.flatnonzero(np.isin(link.cells, self.sheet.shown(source)))
-                    for at, start in zip(keep, link.cells[keep].tolist(), strict=True):
-                        strong = in_focus and (
-                            link.routes is None or self.substep.route in (None, link.routes[at])
-                        )
-                        used.add((source, start))
-                        decides = link.role != "lost" and (
-                            link.role == "id" or self._decides(source, start, output, cell)
-                        )
-                        self._mark(source, [start], key, strong and decides)
-                        if arrows and link.role != "id":
-                            look: Look = (
-                                "strong"
-                                if strong
-                                else "faded"
-                                if step.kind == "reduce"
-                                else "plain"
-                            )
-                            ends = (source, start), (output, cell)
-                            either = (painter.tone(*end) for end in ends[::-1])
-                            tone = next((tone for tone in either if tone is not None), None)
-                            painter.arrows.append(
-                                Arrow(*ends, tone, "missing" if link.role == "lost" else look, key)
-                            )
+                    self._paint_link(link, (output, cell), in_focus)
         turned = step.kind == "select" and self.width == 1 and step.output.data.ndim > 1
-        if turned or (step.kind in ("linked", "call") and len(painter.arrows) > _TANGLE):
+        if not arrows:
+            painter.arrows = []
+        elif turned or (step.kind in ("linked", "call") and len(painter.arrows) > _TANGLE):
             painter.arrows = [arrow for arrow in painter.arrows if arrow.look == "strong"]
-        self._fade_the_rest(used)
+        self._fade_the_rest()
 
-    def _fade_the_rest(self, used: set[tuple[Array, int]]) -> None:
+    def _paint_link(self, link: Link, end: Cell, in_focus: bool) -> None:
+        """Light the cells that went into one cell, and join those that gave it their values."""
+        painter, source = self.painter, self.painter.view(link.source)
+        key, keep = painter.keys[end], np.arange(len(link.cells))
+        if source.data.size > _SMALL:
+            keep = np.flatnonzero(np.isin(link.cells, self.sheet.shown(source)))
+        for at, start in zip(keep, link.cells[keep].tolist(), strict=True):
+            strong = in_focus and (
+                link.routes is None or self.substep.route in (None, link.routes[at])
+            )
+            decides = link.role == "id" or (
+                link.role == "value" and self._decides(source, start, *end)
+            )
+            self._mark(source, start, key, bool(strong and decides))
+            look: Look = "strong" if strong else "faded" if self.step.kind == "reduce" else "plain"
+            look = "missing" if link.role == "lost" else look
+            tone = painter.tone(source, start) if painter.tone(*end) is None else painter.tone(*end)
+            if link.role != "id":
+                painter.arrows.append(Arrow((source, start), end, tone, look, key))
+
+    def _fade_the_rest(self) -> None:
         """Fade what a selection leaves out, and the branches that a `where` passes over."""
-        step = self.step
-        chooses = step.kind in ("select", "nonzero") or (
-            step.formula and step.formula.operator == "where"
-        )
-        if (
-            step.targets
-            and step.targets[0].data.size <= _SMALL
-            and (chooses or self.tones.reorders(step))
-        ):
-            for named in (
-                x for x in step.inputs if isinstance(x.value, Array) and x.data.size <= _SMALL
-            ):
-                array = self.painter.view(named)
-                self.painter.stress(
-                    array, (c for c in range(named.data.size) if (array, c) not in used), "faded"
-                )
+        step, painter = self.step, self.painter
+        chooses = self.tones.reorders(step) or (step.formula and step.formula.operator == "where")
+        if chooses and step.targets and step.targets[0].data.size <= _SMALL:
+            arrays = [painter.view(x) for x in step.inputs if isinstance(x.value, Array)]
+            cells = ((x, at) for x in arrays if x.data.size <= _SMALL for at in range(x.data.size))
+            painter.looks |= {cell: "faded" for cell in cells if cell not in painter.lit}
 
     def _paint_segment(self, output: Array, cell: int, in_focus: bool) -> None:
-        """Show a segment as waiting for its entries, or as having none."""
-        painter, substep, step = self.painter, self.substep, self.step
-        unit, at = divmod(cell, self.width)
-        look: Look = "plain"
-        if substep.unfinished and (substep.route is not None or unit > (substep.focus or 0)):
-            so_far, before = substep.so_far.get(unit), step.before
-            old = "" if before is None else number(before.data.flat[cell])
-            painter.texts[output, cell] = old if so_far is None else number(so_far[at])
-            look = "plain" if so_far is not None or before else "empty"
+        """Show a segment that waits for its entries as pale, and one that has none as dashed."""
+        painter, step, unit = self.painter, self.step, cell // self.width
+        look: Look = "strong" if in_focus else "plain"
+        if self.substep.is_waiting(unit):
+            painter.texts[output, cell] = self.substep.interim(cell)
+            look = look if painter.texts[output, cell] else "faded"
         elif not step.routes[0].into(unit).size:
-            look = "empty" if step.kind == "reduce" and step.before is None else "faded"
-            painter.notes[output, cell] = "empty" * (look == "empty")
-        painter.stress(
-            output, [cell], ("empty strong" if look == "empty" else "strong") if in_focus else look
-        )
+            look = "strong" if in_focus else "faded"
+            if step.kind == "reduce" and step.before is None:
+                look, painter.notes[output, cell] = "empty strong" if in_focus else "empty", "empty"
+        painter.stress(output, [cell], look)
 
     def _decides(self, source: Array, start: int, output: Array, cell: int) -> bool:
         """Tell whether an entry makes the result: in a maximum, only the winner does."""

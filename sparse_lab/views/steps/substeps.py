@@ -9,6 +9,8 @@ import numpy as np
 from sparse_lab.trace.folds import fold, members
 from sparse_lab.trace.links import Link, links
 from sparse_lab.trace.steps import Named, TracedStep, row_width
+from sparse_lab.views.draw.text import number
+from sparse_lab.views.steps.phrases import examples
 
 MOST_SEGMENTS = 10  # that get a substep each
 MOST_ENTRIES = 32  # that are followed one at a time
@@ -29,14 +31,24 @@ class Substep:
     board: tuple[list[Named], ...] = ()  # what its loop reads, grouped by the positions read
     changing: tuple[Named, ...] = ()  # what else its loop writes
 
+    def is_waiting(self, unit: int) -> bool:
+        """Tell whether a unit of the output does not hold its result yet."""
+        return self.unfinished and (self.route is not None or unit > (self.focus or 0))
 
-def links_of(substep: Substep, cell: int, part: int = 0, everything: bool = False) -> list[Link]:
-    """Return the links into one cell that have come about by this substep, or all of them."""
+    def interim(self, cell: int) -> str:
+        """Write what a cell that is waiting holds for now, if anything."""
+        unit, at = divmod(cell, self.step.routes[0].width)
+        if unit in self.so_far:
+            return number(self.so_far[unit][at])
+        return number(self.step.before.data.flat[cell]) if self.step.before else ""
+
+
+def links_of(substep: Substep, cell: int, part: int = 0) -> list[Link]:
+    """Return the links into one cell that have come about by this substep."""
     found = links(substep.step, cell, part)
-    if everything or not substep.unfinished:
-        return found
     if substep.route is None:
-        return found if cell // substep.step.routes[0].width <= (substep.focus or 0) else []
+        waits = substep.unfinished and substep.is_waiting(cell // substep.step.routes[0].width)
+        return [] if waits else found
     kept = [(x, x.routes <= substep.route) for x in found if x.routes is not None]
     return [x._replace(cells=x.cells[keep], routes=x.routes[keep]) for x, keep in kept]  # type: ignore[index]
 
@@ -76,12 +88,10 @@ def _segments(step: TracedStep) -> list[int]:
 
 def _focus(step: TracedStep, follow: int | None) -> int | None:
     """Choose the example that a move's caption works through."""
+    if step.kind == "ravel":
+        return next(iter(examples(step)), None)
     if not step.routes or step.kind in ("reshape", "concatenate", "copy", "return"):
-        return (
-            min(len(step.output.data) - 1, 12)
-            if step.kind == "ravel" and step.output.data.size
-            else None
-        )
+        return None
     routes = step.routes[0]
     if not step.targets or not unit_count(step) or routes.part:
         return None
@@ -119,10 +129,12 @@ def _on_one_board(steps: Sequence[TracedStep]) -> list[Substep]:
     substeps = []
     for step in steps:
         output = step.output.name if step.kind == "update" else ""
-        picks = [
-            x for x in step.via + step.picks if x.source.name != output or x.cells != step.written
-        ]
-        own = {pick.source.name: pick.source for pick in picks}
+        picks = step.via + step.picks
+        own = {
+            x.source.name: x.source
+            for x in picks
+            if (x.source.name, x.cells) != (output, step.written)
+        }
         read |= own
         written |= {name: x for name, x in own.items() if name in written}
         written |= {output: step.output} if output else {}

@@ -1,7 +1,7 @@
 """Works out which entries belong to which segment, so that they keep one colour in every step."""
 
+import math
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import product
 
 import numpy as np
 
@@ -10,8 +10,11 @@ from sparse_lab.trace.steps import Named, Routes, TracedStep, row_width
 from sparse_lab.trace.values import Array, Coordinates, Sparse, arrays_in, is_one
 from sparse_lab.views.draw.canvas import PALETTE
 from sparse_lab.views.draw.sheet import flattened
+from sparse_lab.views.steps.substeps import unit_count
 
 KEPT = 7  # the tone of what is kept or made, when it has no segment
+_PULLS = ("gather", "select", "sort", "nonzero")  # here the source's entries set the colours
+_PUSHES = ("reduce", "write", "normalise", "linked", "call")  # and here the output's
 
 
 def _named_in(step: TracedStep) -> Iterator[Named]:
@@ -26,6 +29,14 @@ def entries_of(routes: Routes, output: Array) -> tuple[np.ndarray, np.ndarray]:
         routes.origins * routes.source_width // max(1, row_width(routes.source.array)),
         routes.targets * routes.width // max(1, row_width(output)),
     )
+
+
+def axes_of(step: TracedStep, x: Sparse) -> tuple[int, ...] | None:
+    """Return the axes of `x` whose coordinates number the segments of a reduction, if some do."""
+    origin = step.ids[0].array.axes_of if step.kind == "reduce" and len(step.ids) == 1 else None
+    if not origin or not is_one(origin[0], x.indices):
+        return None
+    return origin[1] if unit_count(step) == math.prod(x.shape[a] for a in origin[1]) else None
 
 
 class Tones:
@@ -48,16 +59,17 @@ class Tones:
         self._tensors = [x for s in steps for x in _named_in(s) if isinstance(x.value, Sparse)]
         for step in steps:
             self._line_up(step)
-        for seed in (self._from_keys, self._from_writes, self._from_reads):
-            for step in steps:
-                seed(step)
+        for step in (x for x in steps if x.callee in ("sl.unique", "xp.unique")):
+            self._from_keys(step)
+        for kinds in (("reduce", "write", "normalise"), ("gather", "sort")):
+            for step in (x for x in steps if x.kind in kinds):
+                self._from_move(step)
         self._from_loops(steps)
         self._carry(steps)
-        for tensor in self._tensors:
-            assert isinstance(tensor.value, Sparse)
-            if len(tensor.value.shape) > 1:
-                self._give(tensor.value.values, tensor.value.indices.data[:, 0])
-        for step in steps if depth < 2 else ():
+        for x in (tensor.value for tensor in self._tensors):
+            if isinstance(x, Sparse) and len(x.shape) > 1:
+                self._give(x.values, x.indices.data[:, 0])
+        for step in (x for x in steps if x.kind == "call" and depth < 2):
             self._from_inside(step, depth)
         self._carry(steps)
 
@@ -74,23 +86,16 @@ class Tones:
         indices = (arrays_in(tensor.value)[0] for tensor in self._tensors)
         return isinstance(array, Coordinates) or any(is_one(array, x) for x in indices)
 
-    def axes_of(self, ids: Array, x: Sparse) -> tuple[int, ...] | None:
-        """Return the axes of `x` whose coordinates the ids were made from, if they were."""
-        return ids.axes_of[1] if ids.axes_of and is_one(ids.axes_of[0], x.indices) else None
-
     def is_ids(self, array: Array) -> bool:
         """Tell whether an array steers some move."""
         return self._look(array) in self._ids
 
     def goes_back(self, step: TracedStep) -> bool:
         """Tell whether a gather hands a reduction's results back to the entries they came from."""
-        ids = [self._look(x.array) for x in step.ids]
-        return step.kind == "gather" and any(
-            self.lined_up(reduction.output.array, step.routes[0].source.array)
-            and ids
-            and [self._look(x.array) for x in reduction.ids] == ids
-            for reduction in self.reductions
-        )
+        if step.kind != "gather" or not (ids := [self._look(x.array) for x in step.ids]):
+            return False
+        own = (x for x in self.reductions if [self._look(y.array) for y in x.ids] == ids)
+        return any(self.lined_up(x.output.value, step.routes[0].source.value) for x in own)
 
     def reorders(self, step: TracedStep) -> bool:
         """Tell whether a move only picks or sorts entries, which then keep their colours."""
@@ -107,27 +112,11 @@ class Tones:
 
     def of_step(self, step: TracedStep) -> list[tuple[Named, np.ndarray]]:
         """Return the colours that one move gives its arrays, in place of their lasting ones."""
-        moves = (
-            "gather",
-            "select",
-            "sort",
-            "nonzero",
-            "reduce",
-            "write",
-            "normalise",
-            "linked",
-            "call",
-        )
-        if step.kind not in moves or not step.routes or not step.targets:
+        if step.kind not in _PULLS + _PUSHES or not step.routes or not step.targets:
             return []
-        has_own = (
-            self.of(source) is not None
-            if isinstance(source := step.routes[0].source.value, Array)
-            else False
-        )
-        if has_own and (
-            self.reorders(step) or step.kind == "call" or isinstance(step.output.value, Sparse)
-        ):
+        source = step.routes[0].source.value
+        keeps = self.reorders(step) or step.kind == "call" or isinstance(step.output.value, Sparse)
+        if not isinstance(source, Array) or (keeps and self.of(source) is not None):
             return []
         if step not in self._of_steps:
             self._of_steps[step] = _by_routes(step, self.reorders(step))
@@ -137,19 +126,17 @@ class Tones:
         """Return an array's identity, as it was first seen: opening a call may yet change that."""
         return self._identities.setdefault(id(array.source), (array.source, array.identity))[1]
 
-    def _root(self, look: Hashable) -> Hashable:
+    def _family(self, array: Array) -> Hashable:
+        look = self._look(array)
         while look in self._parents:
             look = self._parents[look]
         return look
 
-    def _family(self, array: Array) -> Hashable:
-        return self._root(self._look(array))
-
     def _join(self, *values: object) -> None:
         arrays = [value for value in values if isinstance(value, Array)]
-        for first, other in product(arrays[:1], arrays[1:]):
-            if len(other.data) == len(first.data) and not self.lined_up(first, other):
-                self._parents[self._family(other)] = self._family(first)
+        for other in arrays[1:]:
+            if len(other.data) == len(arrays[0].data) and not self.lined_up(arrays[0], other):
+                self._parents[self._family(other)] = self._family(arrays[0])
 
     def _line_up(self, step: TracedStep) -> None:
         for named in _named_in(step):
@@ -160,15 +147,11 @@ class Tones:
         inputs, ids = [x.value for x in step.inputs], [x.value for x in step.ids]
         self._join(output, step.before)
         if step.kind == "map":
-            self._join(
-                output,
-                *(x for x in inputs if isinstance(x, Array) and x.data.ndim == output.data.ndim),
-            )
+            arrays = (x for x in inputs if isinstance(x, Array))
+            self._join(output, *(x for x in arrays if x.data.ndim == output.data.ndim))
         elif step.kind in ("cumsum", "ravel", "unravel", "reshape", "normalise"):
             self._join(output, *inputs, *ids)
-        elif step.how == "repeat" or (
-            step.how == "mask" and all(x.data.ndim == 1 for x in step.ids)
-        ):
+        elif step.how in ("repeat", "mask") and all(x.data.ndim == 1 for x in step.ids):
             self._join(*inputs, *ids)
         for routes in step.routes[: 8 if step.kind == "copy" else 1]:
             source, target = routes.source.value, step.targets[routes.part].value
@@ -183,60 +166,48 @@ class Tones:
                 if not step.looks_up and np.array_equal(routes.slots, steered[1]):
                     self._join(steered[0], *ids)
         picked = step.kind == "gather" and self._look(step.inputs[-1].array) in self._positions
-        if step.kind in ("sort", "nonzero") or (
-            picked and np.diff(np.sort(output.data, None)).all()
-        ):
+        distinct = picked and np.diff(np.sort(output.data, None)).all()
+        if distinct or step.kind in ("sort", "nonzero"):
             self._positions.add(self._look(output))
 
-    def _give(self, array: Array, tones: np.ndarray) -> bool:
+    def _give(self, array: Array, tones: np.ndarray) -> None:
         """Colour a family that has no colours yet."""
         key = self._family(array) if len(tones) == len(array.data) else ("cells", self._look(array))
-        fits = len(tones) and array.data.size % len(tones) == 0 and (tones >= 0).any()
-        if key in self._tones or not fits:
-            return False
-        self._tones[key] = _compact(tones)
-        return True
-
-    def _give_all(self, step: TracedStep) -> None:
-        for named, tones in self.of_step(step):
-            if isinstance(named.value, Array):
-                self._give(named.value, tones)
-
-    def _from_writes(self, step: TracedStep) -> None:
-        if step.kind in ("reduce", "write", "normalise") and not self.reorders(step):
-            self._give_all(step)
+        if key not in self._tones and (tones >= 0).any() and array.data.size % len(tones) == 0:
+            self._tones[key] = _compact(tones)
 
     def _from_keys(self, step: TracedStep) -> None:
         """Give equal keys one colour, where they are numbered."""
         arrays = [array for x in (*step.inputs, *step.outputs) for array in arrays_in(x.value)]
-        if step.callee in ("sl.unique", "xp.unique") and len(arrays) == 3:
+        if len(arrays) == 3:
             keys, one_of_each, inverse = arrays
             for array in (keys, inverse):
                 self._give(array, inverse.data.ravel())
             self._give(one_of_each, np.arange(len(one_of_each.data)))
 
-    def _from_reads(self, step: TracedStep) -> None:
-        if step.kind == "gather" and not self.reorders(step):
-            self._give_all(step)
-        elif step.kind == "sort":
-            keys = step.inputs[0].array
-            if keys.data.dtype.kind in "iu" and not self.tensor_of(keys):
-                self._give(keys, keys.data.astype(np.int64))
+    def _from_move(self, step: TracedStep) -> None:
+        """Let the colours of a move by ids last. Integers that are sorted count as ids."""
+        keys = step.inputs[0].array if step.kind == "sort" else None
+        if keys and keys.data.dtype.kind in "iu" and not self.tensor_of(keys):
+            self._give(keys, keys.data.astype(np.int64))
+        for named, tones in () if self.reorders(step) else self.of_step(step):
+            if isinstance(named.value, Array):
+                self._give(named.value, tones)
 
     def _from_loops(self, steps: Sequence[TracedStep]) -> None:
         """Colour what a loop reads by where it ends up."""
         found: dict[Hashable, tuple[Array, np.ndarray]] = {}
-        for step in steps:
-            if step.kind == "update" and step.written and step.picks + step.via:
-                output = step.output.array
-                target = step.written[0] // row_width(output)
-                self._give(output, np.arange(len(output.data)))
-                for pick in step.picks + step.via:
-                    array = pick.source.array
-                    if pick.cells and self._family(array) not in found:
-                        found[self._family(array)] = array, np.full(len(array.data), -1, np.int32)
-                    if pick.cells:
-                        found[self._family(array)][1][pick.cells[0] // row_width(array)] = target
+        for step in (x for x in steps if x.kind == "update" and x.written and x.picks + x.via):
+            output = step.output.array
+            self._give(output, np.arange(len(output.data)))
+            for array, cells in (
+                (x.source.array, x.cells) for x in step.picks + step.via if x.cells
+            ):
+                if (family := self._family(array)) not in found:
+                    found[family] = array, np.full(len(array.data), -1, np.int32)
+                found[family][1][cells[0] // row_width(array)] = step.written[0] // row_width(
+                    output
+                )
         for array, tones in found.values():
             self._give(array, tones)
 
@@ -266,24 +237,21 @@ class Tones:
         """Give the arguments and results of a call the colours that they have inside it."""
         arrays = [array for named in _named_in(step) for array in arrays_in(named.value)]
         plain = [a for a in arrays if self.of(a) is None and a.data.size <= 1000]
-        if step.kind == "call" and plain:
-            inner = Tones(steps_of(step.runs[0]), depth + 1)
-            for array in plain:
-                if (tones := inner.of(array)) is not None:
-                    self._give(array, tones)
+        inner = Tones(steps_of(step.runs[0]) if plain else [], depth + 1)
+        for array in plain:
+            if (tones := inner.of(array)) is not None:
+                self._give(array, tones)
 
 
 def _by_routes(step: TracedStep, reorders: bool) -> list[tuple[Named, np.ndarray]]:
     """Colour the arrays of one move: the side that its ids name sets the colour."""
     routes, output = step.routes[0], step.targets[step.routes[0].part]
-    if not (isinstance(routes.source.value, Array) and isinstance(output.value, Array)):
+    if not isinstance(output.value, Array):
         return []
     origins, targets = entries_of(routes, output.value)
-    pulls = step.kind in ("gather", "select", "sort", "nonzero")
+    pulls, all_move = step.kind in _PULLS, origins.size * routes.width == routes.source.data.size
     tones = routes.targets if step.kind == "normalise" else origins if pulls else targets
-    if reorders and (
-        step.kind in ("select", "nonzero") or origins.size * routes.width != routes.source.data.size
-    ):
+    if reorders and (step.kind in ("select", "nonzero") or not all_move):
         tones = np.full(origins.size, KEPT)  # entries that are only kept get one colour
 
     def painted(size: int, units: np.ndarray) -> np.ndarray:
