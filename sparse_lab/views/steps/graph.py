@@ -4,8 +4,6 @@ import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from sparse_lab.trace.steps import Named, TracedStep, row_width
 from sparse_lab.views.draw.blocks import Block, label, stack
 from sparse_lab.views.draw.canvas import CELL_HEIGHT, Canvas, Look
@@ -15,7 +13,7 @@ from sparse_lab.views.steps.tones import Tones
 
 MOST_NODES, MOST_EDGES = 10, 20
 _NODE, _MESSAGE = complex(52, CELL_HEIGHT), complex(40, 20)
-_STOPS = sorted(np.linspace(0.1, 0.9, 33), key=lambda t: abs(t - 0.5))  # of a message, on its edge
+_STOPS = sorted((n / 20 for n in range(2, 19)), key=lambda t: abs(t - 0.5))  # of a message, on its edge
 
 
 @dataclass(frozen=True)
@@ -42,17 +40,15 @@ class Round:
 
         def draw(canvas: Canvas, x: float, y: float) -> None:
             places = [complex(x, y) + size / 2 + radius * turn for turn in turns]
-            labels: dict[complex, tuple] = {}
+            curves, labels = [], []
             for n, (k, sender, receiver) in enumerate(edges):
                 key, tone = (k, sender) if now < last else (receiver, receiver)
                 look: Look = "strong" if key == focus and substep.route in (None, n) else "plain"
                 repeats = sum(edge[1:] == (sender, receiver) for edge in edges[:n])
-                curve = _curve(places[sender], places[receiver], turns[sender], repeats)
-                canvas.path(_outline(*curve), f"a {look}", tone if messages else None)
-                if messages:
-                    spot = _free_spot(curve, places, list(labels))
-                    labels[spot] = _first(messages, k, 2), tone, look, key
-            for spot, (text, tone, look, key) in labels.items():
+                curves.append(_curve(places[sender], places[receiver], turns[sender], repeats))
+                canvas.path(_outline(*curves[-1]), f"a {look}", tone if messages else None)
+                labels += [(_first(messages, k, 2), tone, look, key)] if messages else []
+            for spot, (text, tone, look, key) in zip(_spots(curves, places), labels, strict=False):
                 at, width, height = spot - _MESSAGE / 2, _MESSAGE.real, _MESSAGE.imag
                 canvas.rect(at.real, at.imag, width, height, "bg")
                 canvas.cell(
@@ -99,12 +95,15 @@ def _outline(start: complex, near: complex, far: complex, end: complex) -> str:
     return "M{}C{} {} {}L{}m{}l{} {}".format(*(f"{p.real:.1f} {p.imag:.1f}" for p in points))
 
 
-def _free_spot(curve: list[complex], nodes: list[complex], messages: list[complex]) -> complex:
-    """Return the point nearest an edge's middle at which a message covers nothing, or the least."""
-    a, b, c, d = curve
-    taken = [(x, (_NODE + _MESSAGE) / 2) for x in nodes] + [(x, _MESSAGE) for x in messages]
-    spots = (a * (1 - t) ** 3 + 3 * t * (1 - t) * (b * (1 - t) + c * t) + d * t**3 for t in _STOPS)
-    return max(spots, key=lambda spot: min(1.1, *(_times(spot - x, size) for x, size in taken)))
+def _spots(curves: list[list[complex]], nodes: list[complex]) -> list[complex]:
+    """Slide each message from the middle of its edge until it covers nothing, or the least."""
+    spots: dict[int, complex] = {}
+    for n, (a, b, c, d) in 3 * list(enumerate(curves)):  # again, to make way for later ones
+        taken = [(x, (_NODE + _MESSAGE) / 2) for x in nodes]
+        taken += [(x, _MESSAGE) for other, x in spots.items() if other != n]
+        on = (a * (1 - t) ** 3 + 3 * t * (1 - t) * (b * (1 - t) + c * t) + d * t**3 for t in _STOPS)
+        spots[n] = max(on, key=lambda at: min(1.1, *(_times(at - x, size) for x, size in taken)))
+    return list(spots.values())
 
 
 def _times(way: complex, size: complex) -> float:
