@@ -45,7 +45,7 @@ def brief(value: Value, most: int = 8, digits: int = 3) -> str:
         return value.text
     if value.data.ndim > 1:
         return f"{'×'.join(map(str, value.data.shape))} array"
-    items = [number(item) for item in value.data[:most]]
+    items = [number(item, digits) for item in value.data[:most]]
     if value.labels is not None:
         items = [f"{number(key)}: {item}" for key, item in zip(value.labels, items, strict=False)]
     inside = ", ".join(items + ["…"] * (len(value.data) > most))

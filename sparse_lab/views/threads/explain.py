@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sparse_lab.simulator import orders
-from sparse_lab.simulator.memory import KernelError, Step
+from sparse_lab.simulator.memory import Step
 from sparse_lab.simulator.races import races
 from sparse_lab.simulator.scalars import KIND_OF, as_numpy
 from sparse_lab.simulator.scheduler import Launch, Order, Run
@@ -19,9 +20,9 @@ from sparse_lab.views.draw.stepper import Stepper
 from sparse_lab.views.draw.text import counted, digits_for
 from sparse_lab.views.panel import Panel
 from sparse_lab.views.threads.fetch import on_host
-from sparse_lab.views.threads.picture import LanePainter
+from sparse_lab.views.threads.picture import Lanes, panels
 from sparse_lab.views.threads.story import Story, differences, outcome
-from sparse_lab.views.threads.warp import WarpPainter, WarpStory
+from sparse_lab.views.threads.warp import Rows, WarpStory
 
 if TYPE_CHECKING:
     import ipywidgets
@@ -32,12 +33,8 @@ MOST_ELEMENTS = 10_000
 MOST_ORDERS = 2_000  # that `outcomes` goes through
 FEW_ORDERS = 200  # that the search for a race goes through, before it settles for hostile ones
 MAX_LINES = 10_000
-BUTTONS = {
-    "One at a time": "one at a time",
-    "Lockstep": "lockstep",
-    "Random": "random",
-    "Lose an update": "race",
-}
+BUTTONS = {order.capitalize(): order for order in ("one at a time", "lockstep", "random")}
+BUTTONS["Lose an update"] = "race"
 
 
 def explain_threads(
@@ -84,13 +81,12 @@ def explain_threads(
     >>> picture.outcomes()
     {'out = [5]': 2, 'out = [3]': 2, 'out = [2]': 2}
     """
-    args = tuple(on_host(args))
-    launch = Launch(kernel, args, blocks, 1 if threads is None else threads, MAX_LINES)
+    launched = partial(Launch, kernel, tuple(on_host(args)), blocks)
+    launch = launched(1 if threads is None else threads, MAX_LINES)
     if threads is None:
-        arrays = [array for array in launch.arguments.values() if np.ndim(array)]
-        entries = len(arrays[0]) if arrays else 1
+        entries = next((len(x) for x in launch.arguments.values() if np.ndim(x)), 1)
         threads = min(max(1, -(-entries // launch.blocks.volume)), MOST_THREADS + 1)
-        launch = Launch(kernel, args, blocks, threads, MAX_LINES)
+        launch = launched(threads, MAX_LINES)
     if launch.size > MOST_THREADS:
         raise ValueError(
             f"explain_threads draws at most {MOST_THREADS} threads, and this launch has more. "
@@ -109,7 +105,11 @@ def _keep_variables(step: Step, frame: FrameType) -> None:
 
 
 class ThreadStepper(Stepper):
-    """A stepper over one order of a kernel's threads, with buttons that choose another."""
+    """A stepper over one order of a kernel's threads, with buttons that choose another.
+
+    `result` holds the kernel's arrays at the end, by name, and `order` the thread that takes each
+    turn. `error` is what stopped this order early, such as an index out of bounds.
+    """
 
     def __init__(self, launch: Launch, order: str | Sequence[int], seed: int) -> None:
         meets = {step.kind for step in launch.run(orders.lockstep).steps if not step.cell}
@@ -124,37 +124,21 @@ class ThreadStepper(Stepper):
         super().__init__(self._tell(*self._order(order)), title)
 
     @property
-    def result(self) -> dict[str, np.ndarray]:
-        """The kernel's arrays at the end of this order, by name."""
-        return self._story.run.arrays
-
-    @property
-    def order(self) -> list[int]:
-        """The thread that takes each turn."""
-        return self._story.run.order
-
-    @property
-    def error(self) -> KernelError | None:
-        """What stopped this order early, such as an index out of bounds."""
-        return self._story.run.error
-
-    @property
     def ready(self) -> Sequence[int]:
         """The threads that could take the turn after the step on show."""
-        turn = len(self._turns_taken(self.index))
+        turn = self._turns[self.index]
         more = self.index < len(self.steps) - 1 and turn < len(self._ready)
         return self._ready[turn] if more else ()
 
     def move(self, thread: int) -> None:
         """Keep the turns up to the step on show, and give the next one to `thread`."""
-        turns = [*self._turns_taken(self.index), thread]
-        panels = self._tell(orders.given(turns))
-        shown = (at for at in range(len(panels)) if len(self._turns_taken(at)) >= len(turns))
-        self._show(panels, next(shown, -1))
+        kept = self._turns[self.index]
+        steps = self._tell(orders.given([*self.order[:kept], thread]))
+        self.update(steps, index=next((at for at, n in enumerate(self._turns) if n > kept), -1))
 
     def play(self, order: str | Sequence[int]) -> None:
         """Run a whole order, named as for `explain_threads`, and show how it ends."""
-        self._show(self._tell(*self._order(order)), -1)
+        self.update(self._tell(*self._order(order)), index=-1)
 
     def outcomes(self) -> dict[str, int]:
         """Run every possible order, and count how many give each result."""
@@ -175,10 +159,6 @@ class ThreadStepper(Stepper):
             if len(runs) > most or budget < 0:
                 return None
         return runs
-
-    def _turns_taken(self, index: int) -> list[int]:
-        done = self._story.moments[index].done
-        return [step.thread for step in self._story.steps[:done] if step.cell]
 
     def _order(self, order: str | Sequence[int]) -> tuple[Order, str]:
         """The order of this name, and a remark for its last caption."""
@@ -221,38 +201,37 @@ class ThreadStepper(Stepper):
             return order(ready, steps)
 
         run = self._launch.run(noting, self._quiet, _keep_variables)
-        story, paint = (WarpStory, WarpPainter) if self._warp else (Story, LanePainter)
-        self._ready, self._story = could_move, story(self._launch, run, self._quiet, remark)
-        return paint(self._story).panels()
-
-    def _show(self, panels: list[Panel], index: int) -> None:
-        self.update(panels, index=index)
-        self._enable()
+        story = (WarpStory if self._warp else Story)(self._launch, run, self._quiet, remark)
+        self.result, self.order, self.error, self._ready = (
+            run.arrays,
+            run.order,
+            run.error,
+            could_move,
+        )
+        self._turns = [sum(bool(x.cell) for x in story.steps[: m.done]) for m in story.moments]
+        return panels(story, Rows(story) if self._warp else Lanes(story))
 
     @property
     def widget(self) -> ipywidgets.VBox:
         """The stepper, with the buttons above it."""
         box = super().widget
         if not self.buttons:
-            movers = {f"thread {n}": lambda n=n: self._click(n) for n in range(self._launch.size)}
-            whole = {text: lambda o=order: self.play(o) for text, order in BUTTONS.items()}
-            rows = [
-                self._row("Who goes next?", movers),
-                self._row("A whole order:", {**whole, "Start over": self._rewind}),
-            ]
+            movers = {f"thread {n}": partial(self._click, n) for n in range(self._launch.size)}
+            whole = {text: partial(self.play, order) for text, order in BUTTONS.items()}
+            whole["Start over"] = partial(setattr, self, "index", 0)
+            rows = self._row("Who goes next?", movers), self._row("A whole order:", whole)
             box.children = [*box.children[:-1], *rows, box.children[-1]]
-            self.controls.observe(self._enable, "index")
+            self.controls.observe(self._enable, ["index", "placed"])
             self._enable()
         return box
 
-    def _row(self, label: str, actions: dict[str, Callable[..., None]]) -> ipywidgets.HBox:
+    def _row(self, label: str, actions: Mapping[str, Callable[[], None]]) -> ipywidgets.HBox:
         import ipywidgets
 
         row = [ipywidgets.Label(label, layout={"width": "106px"})]
         for text, action in actions.items():
-            self.buttons[text] = ipywidgets.Button(description=text, tooltip=text)
-            if self._launch.size > MOST_APART:
-                self.buttons[text].description = text.removeprefix("thread ")
+            short = text.removeprefix("thread ") if self._launch.size > MOST_APART else text
+            self.buttons[text] = ipywidgets.Button(description=short, tooltip=text)
             self.buttons[text].on_click(lambda _, action=action: action())
             row.append(self.buttons[text])
         return ipywidgets.HBox(row, layout={"flex_flow": "row wrap"}).add_class("sl-bar")
@@ -261,11 +240,8 @@ class ThreadStepper(Stepper):
         if thread in self.ready:  # a quick second click can arrive before its button is disabled
             self.move(thread)
 
-    def _rewind(self) -> None:
-        self.index = 0
-
     def _enable(self, _: Any = None) -> None:
-        for thread in range(self._launch.size if self.buttons else 0):
+        for thread in range(self._launch.size):
             self.buttons[f"thread {thread}"].disabled = thread not in self.ready
 
     def close(self) -> None:

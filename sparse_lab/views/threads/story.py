@@ -1,7 +1,5 @@
 """One run of a kernel, worked into what its pictures show and say."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,6 +12,8 @@ from sparse_lab.simulator.orders import one_at_a_time
 from sparse_lab.simulator.races import Race, changes, describe, races
 from sparse_lab.simulator.scheduler import Launch, Run
 from sparse_lab.trace.links import Cell as Place
+from sparse_lab.trace.values import Array
+from sparse_lab.views.draw.sheet import brief
 from sparse_lab.views.draw.text import counted, digits_for, listing, number
 
 MOST_STEPS = 120
@@ -21,16 +21,12 @@ MOST_STEPS = 120
 
 def differences(run: Run, other: Run) -> dict[Cell, Any]:
     """The cells that end up different in `other`, however slightly, with their values there."""
-    pairs = {
-        m.name: (run.arrays[m.name], other.arrays[m.name])
-        for m in run.memories
-        if m.name in run.arrays
-    }
-    return {
-        Cell(name, None, tuple(position)): b[tuple(position)]
-        for name, (a, b) in pairs.items()
-        for position in np.argwhere((a != b) & ((a == a) | (b == b))).tolist()
-    }
+    found = {}
+    for name in (memory.name for memory in run.memories if memory.name in run.arrays):
+        a, b = run.arrays[name], other.arrays[name]
+        for position in map(tuple, np.argwhere((a != b) & ((a == a) | (b == b))).tolist()):
+            found[Cell(name, None, position)] = b[position]
+    return found
 
 
 def array_name(name: str, block: int | None) -> str:
@@ -65,6 +61,7 @@ class Story:
     def __init__(self, launch: Launch, run: Run, quiet: frozenset[str], remark: str = "") -> None:
         self.launch, self.run, rows = launch, run, self._rows(run)
         self.steps = [step for row in rows for step in row]
+        self.written = {step.cell[:2] for step in self.steps if step.cell and step.stores}
         self.races = {race.second: race for race in races(self.steps)}
         self.lost = {at: race for at, race in self.races.items() if race.stale_read is not None}
         self._in_turn = launch.run(one_at_a_time, quiet)
@@ -87,6 +84,12 @@ class Story:
         """A cell's value. None is shared memory that nothing has written."""
         return "?" if value is None else number(value, self.digits)
 
+    def held(self, cell: Cell, done: int | None) -> str:
+        """What a cell holds after this many steps, or at the end."""
+        start = self.launch.arguments[cell.array][cell.position] if cell.block is None else None
+        latest = (step.after for step in reversed(self.run.steps[:done]) if step.cell == cell)
+        return self.shown(next(latest, start))
+
     def _rows(self, run: Run) -> list[list[Step]]:
         """The steps that each moment adds."""
         return [[step] for step in run.steps[:MOST_STEPS]]
@@ -106,35 +109,29 @@ class Story:
                 "wrote before it, all can safely read after it."
             )
         if race and race.stale_read is not None:
-            return self._lost(race, race.stale_read)
+            read, erased = self.steps[race.stale_read], self.steps[race.first]
+            return (
+                f"Thread {step.thread} read {self.shown(read.before)} from {step.cell} before "
+                f"thread {erased.thread} stored {self.shown(erased.after)} there. Now it writes "
+                f"{self.shown(step.after)}, and thread {erased.thread}'s update is lost."
+            )
         inputs = [f"{read.cell} = {self.shown(read.before)}" for read in step.inputs]
         using = f", with {listing(inputs[-3:], len(inputs))}," if inputs else ""
-        return f"Thread {step.thread}{using} {describe(step, self.shown)}.{self._aside(at)}"
+        return f"Thread {step.thread}{using} {describe(step, self.shown)}.{self._aside(step, race)}"
 
-    def _lost(self, race: Race, stale_read: int) -> str:
-        read, erased, write = (self.steps[at] for at in (stale_read, race.first, race.second))
-        return (
-            f"Thread {write.thread} read {self.shown(read.before)} from {write.cell} before thread "
-            f"{erased.thread} stored {self.shown(erased.after)} there. Now it writes "
-            f"{self.shown(write.after)}, and thread {erased.thread}'s update is lost."
-        )
-
-    def _aside(self, at: int) -> str:
-        step, race = self.steps[at], self.races.get(at)
+    def _aside(self, step: Step, race: Race | None) -> str:
         if step.part_of:
             return " For floats this atomic is a loop, and others can get between its steps."
         if step.is_atomic:
             return " No other thread can get between its read and its write."
-        if race and step.kind == "write":
-            rival = self.steps[race.first]
-            if rival.stores:
-                return f" That replaces what thread {rival.thread} stored." * changes(step)
-            return (
-                f" Thread {rival.thread} still holds the {self.shown(rival.before)} that it read."
-            )
-        if race:
-            return f" Thread {self.steps[race.first].thread} got there first, but only by luck."
-        return " What it now holds is a private copy." if step.kind == "read" else ""
+        if race is None:
+            return " What it now holds is a private copy." * (step.kind == "read")
+        rival = self.steps[race.first]
+        if step.kind != "write":
+            return f" Thread {rival.thread} got there first, but only by luck."
+        if rival.stores:
+            return f" That replaces what thread {rival.thread} stored." * changes(step)
+        return f" Thread {rival.thread} still holds the {self.shown(rival.before)} that it read."
 
     def _ending(self) -> str:
         skipped = len(self.run.steps) - len(self.steps)
@@ -159,8 +156,8 @@ def outcome(run: Run, digits: int, most: int = 8) -> str:
     if run.error:
         return f"stopped: {run.error.kind}"
     stored = {step.cell.array for step in run.steps if step.cell and step.stores}
-    texts = []
-    for name in filter(stored.__contains__, run.arrays):
-        values = [number(x, digits) for x in run.arrays[name].flat[: most + 1]]
-        texts.append(f"{name} = [{', '.join(values[:most] + ['…'] * (len(values) > most))}]")
-    return listing(texts) or "nothing was written"
+    ends = {name: Array(x.ravel()) for name, x in run.arrays.items() if name in stored}
+    return (
+        listing(f"{name} = {brief(x, most, digits)}" for name, x in ends.items())
+        or "nothing was written"
+    )

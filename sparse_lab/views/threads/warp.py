@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from sparse_lab.simulator.counts import SECTOR, sector_of
@@ -11,8 +10,9 @@ from sparse_lab.simulator.memory import Step
 from sparse_lab.simulator.scheduler import Run
 from sparse_lab.views.draw.blocks import NOTE_FONT, ROOM, Block, label, space, stack
 from sparse_lab.views.draw.canvas import CELL_FONT, MARGIN, WIDTH, Canvas, Look
+from sparse_lab.views.draw.grids import Style
 from sparse_lab.views.draw.text import clip, counted, listing, text_width
-from sparse_lab.views.threads.picture import BOX, KernelPainter
+from sparse_lab.views.threads.picture import BOX
 from sparse_lab.views.threads.story import Moment, Story, arrows_of
 
 MOST_ROWS = 40
@@ -26,8 +26,13 @@ def _together(row: list[Step], step: Step) -> bool:
     return first == other and not _threads(row) & _threads([step])
 
 
+def _met(row: Sequence[Step]) -> dict[int, tuple[Any, Any]]:
+    """What each thread brought to a meeting, and what it got."""
+    return {thread: both for step in row for thread, both in step.met.items()}
+
+
 def _threads(row: Sequence[Step]) -> set[int]:
-    return {thread for step in row for thread in step.met or [step.thread]}
+    return set(_met(row) or (step.thread for step in row))
 
 
 def _sources(row: Sequence[Step]) -> dict[int, int]:
@@ -87,44 +92,38 @@ class WarpStory(Story):
         return " ".join(told)
 
     def _meeting(self, who: str, row: list[Step]) -> str:
-        kind = row[0].kind
+        kind, got = row[0].kind, {n: x for n, (_, x) in _met(row).items()}
         if kind == "syncwarp":
             return f"{who} meet. What each wrote before, the others of its mask can now read."
         if kind.startswith("shfl"):
-            got, sources = {n: x for s in row for n, (_, x) in s.met.items()}, _sources(row)
-            moves = [
-                f"lane {n} gets {self.shown(got[n])} from lane {m}"
-                for n, m in sources.items()
-                if m != n
-            ]
-            text = f"{who} trade values, with no trip to memory: "
-            text += f"{', '.join(moves[:2]) or 'none moves'}{', and so on' * (len(moves) > 2)}."
-            return text + " A ? comes from a lane that takes no part, and is garbage." * (
+            sources = _sources(row)
+            moved = [(n, m) for n, m in sources.items() if m != n]
+            moves = [f"lane {n} gets {self.shown(got[n])} from lane {m}" for n, m in moved[:2]]
+            text = ", ".join(moves + ["and so on"] * (len(moved) > 2)) or "none moves"
+            lost = " A ? comes from a lane that takes no part, and is garbage." * (
                 len(sources) < len(got)
             )
-        answers = list(dict.fromkeys(_answer(kind, got) for s in row for _, got in s.met.values()))
+            return f"{who} trade values, with no trip to memory: {text}.{lost}"
+        answers = list(dict.fromkeys(_answer(kind, x) for x in got.values()))
         gets = "The answer is" if len(answers) == 1 else "The answers are"
         return f"{who} call {kind}. {gets} {listing(answers[:3], len(answers))}."
 
 
-class WarpPainter(KernelPainter):
+class Rows:
     """Time runs down the page. Numbers too wide for one lane are laid like bricks."""
 
     def __init__(self, story: Story) -> None:
-        super().__init__(story)
-        self._pitch = min(90, ROOM / self.launch.size)
-        heights = [self._row(moment, False).height for moment in story.moments[1:-1]]
-        self._room = min(sum(heights), max(LATEST, *heights, 0))
+        self.story, self._pitch = story, min(90, ROOM / story.launch.size)
+        self._past = {moment.done: self._row(moment, "plain") for moment in story.moments[1:-1]}
 
-    def timeline(self, moment: Moment) -> Block:
+    def __call__(self, moment: Moment) -> Block:
         """Draw as many of the latest rows as there is room for."""
-        rows: list[Block] = []
-        for past in (x for x in self.story.moments[::-1] if x.row and x.done <= moment.done):
-            row = self._row(past, past is moment)
-            if stack([row, *rows]).height > self._room:
-                break
-            rows.insert(0, row)
-        return stack([Block(ROOM, 34, self._heading), Block(ROOM, self._room, stack(rows).draw)])
+        rows = [row for done, row in self._past.items() if done <= moment.done - len(moment.row)]
+        rows += [self._row(moment, "strong")] if moment.row else []
+        while rows[1:] and stack(rows).height > LATEST:
+            del rows[0]
+        threads = self._notes({n: str(n) for n in range(self.story.launch.size)}, "note bold")
+        return stack([Block(ROOM, 17, self._heading), threads, space(height=2), *rows])
 
     def _middle(self, thread: int) -> float:
         return MARGIN + (thread + 0.5) * self._pitch
@@ -132,73 +131,61 @@ class WarpPainter(KernelPainter):
     def _heading(self, canvas: Canvas, x: float, y: float) -> None:
         canvas.text(x, y + 12, "thread", "note")
         canvas.text(x + ROOM, y + 12, "time ↓", "note", "end")
-        for thread in range(self.launch.size):
-            canvas.text(self._middle(thread), y + 27, str(thread), "note bold", "middle")
         canvas.line((x, y + 32), (x + ROOM, y + 32))
 
-    def _row(self, moment: Moment, current: bool) -> Block:
-        row, shown, first = moment.row, self.story.shown, moment.row[0]
-        look: Look = "strong" if current else "plain"
-        met = {thread: both for step in row for thread, both in step.met.items()}
-        if first.cell:
-            parts = [
-                Block(ROOM, INDEX, partial(self._positions, row)),
-                self._accesses(moment, look),
-            ]
-        elif first.kind.startswith("shfl"):
-            sources, offers, gains = _sources(row), {}, {}
-            key = {thread: moment.done * self.launch.size + thread for thread in met}
-            for n, ((offer, _), got) in met.items():
-                takers = [key[taker] for taker in sources if sources[taker] == n]
-                offers[n] = {"text": shown(offer), "tone": n, "lit_by": takers}
-                gain = {"text": shown(got), "tone": sources.get(n), "look": look, "key": key[n]}
-                gains[n] = gain if n in sources else {"text": "?", "look": "missing"}
-            arrows = Block(ROOM, ARROWS, partial(self._arrows, sources, key))
-            parts = [self._boxes(offers), arrows, self._boxes(gains)]
-        else:
-            mute = first.kind in ("barrier", "syncwarp", "activemask")
-            texts = {
-                n: "·" if mute else shown(int(x) if isinstance(x, bool) else x)
-                for n, (x, _) in met.items()
-            }
-            parts = [self._boxes({n: {"text": text, "look": look} for n, text in texts.items()})]
-        title = f"{first.kind.rstrip('_')} {first.cell.array}[…]" if first.cell else first.kind
-        return stack([label(title, "note bold" if current else "note"), space(height=2), *parts])
-
-    def _positions(self, row: Sequence[Step], canvas: Canvas, _: float, y: float) -> None:
-        for step in row:
-            assert step.cell
-            index = clip(",".join(map(str, step.cell.position)), self._pitch - 1, NOTE_FONT)
-            canvas.text(self._middle(step.thread), y + 10, index, "note", "middle")
-
-    def _accesses(self, moment: Moment, look: Look) -> Block:
-        boxes = {}
+    def _row(self, moment: Moment, look: Look) -> Block:
+        story, first, places, boxes = self.story, moment.row[0], {}, {}
         for at, step in enumerate(moment.row, moment.done - len(moment.row)):
-            text = self.story.shown(step.operands[-1] if step.stores else step.after)
-            tone = sector_of(self.launch, step) if step.cell and step.cell.block is None else None
-            own = "wrong" if at in self.story.lost else look
-            tip = f"{step.cell}: {text}"
-            boxes[step.thread] = {"text": text, "tone": tone, "look": own, "tip": tip}
-        return self._boxes(boxes)
-
-    def _arrows(
-        self, sources: dict[int, int], key: dict[int, int], canvas: Canvas, _: float, y: float
-    ) -> None:
-        for taker, source in sources.items():
-            ends = (self._middle(source), y), (self._middle(taker), y + ARROWS - 2)
-            canvas.arrow(
-                *ends, source, "faded" if source == taker else "plain", lit_by=[key[taker]]
+            if step.cell:
+                text = story.shown(step.operands[-1] if step.stores else step.after)
+                tone = sector_of(story.launch, step) if step.cell.block is None else None
+                own: Look = "wrong" if at in story.lost else look
+                boxes[step.thread] = Style(tone, own, text=text, tip=f"{step.cell}: {text}")
+                places[step.thread] = ",".join(map(str, step.cell.position))
+        for n, (x, _) in _met(moment.row).items():
+            mute = first.kind in ("barrier", "syncwarp", "activemask")
+            boxes[n] = Style(
+                look=look, text="·" if mute else story.shown(int(x) if isinstance(x, bool) else x)
             )
+        cells = self._shuffle(moment, look) if first.kind.startswith("shfl") else self._boxes(boxes)
+        title = f"{first.kind.rstrip('_')} {first.cell.array}[…]" if first.cell else first.kind
+        heading = label(title, "note bold" if look == "strong" else "note")
+        return stack([heading, space(height=2), self._notes(places), cells])
 
-    def _boxes(self, boxes: dict[int, dict[str, Any]]) -> Block:
+    def _shuffle(self, moment: Moment, look: Look) -> Block:
+        shown, sources, offers, gains = self.story.shown, _sources(moment.row), {}, {}
+        key = moment.done * self.story.launch.size  # of lane 0
+        for n, ((offer, _), got) in _met(moment.row).items():
+            takers = tuple(key + taker for taker in sources if sources[taker] == n)
+            offers[n] = Style(n, lit_by=takers, text=shown(offer))
+            gain = Style(sources.get(n), look, key + n, text=shown(got))
+            gains[n] = gain if n in sources else Style(look="missing", text="?")
+
+        def arrows(canvas: Canvas, _: float, y: float) -> None:
+            for n, source in sources.items():
+                ends = (self._middle(source), y), (self._middle(n), y + ARROWS - 2)
+                canvas.arrow(*ends, source, "faded" if source == n else "plain", lit_by=[key + n])
+
+        return stack([self._boxes(offers), Block(ROOM, ARROWS, arrows), self._boxes(gains)])
+
+    def _notes(self, notes: dict[int, str], style: str = "note") -> Block:
+        def draw(canvas: Canvas, _: float, y: float) -> None:
+            for n, note in notes.items():
+                canvas.text(
+                    self._middle(n), y + 10, clip(note, self._pitch - 1, NOTE_FONT), style, "middle"
+                )
+
+        return Block(ROOM, INDEX * bool(notes), draw)
+
+    def _boxes(self, boxes: dict[int, Style]) -> Block:
         """A line of cells, each under its thread."""
-        widest = max(text_width(box["text"], CELL_FONT) for box in boxes.values())
+        widest = max(text_width(box.text or "", CELL_FONT) for box in boxes.values())
         tiers = min(2, math.ceil((widest + 7) / self._pitch))
         width = tiers * self._pitch - 3
 
         def draw(canvas: Canvas, _: float, y: float) -> None:
             for thread, box in boxes.items():
                 x = min(max(self._middle(thread) - width / 2, 1), WIDTH - 1 - width)
-                canvas.cell(x, y + thread % tiers * (BOX + 2), width=width, height=BOX, **box)
+                box.draw(canvas, x, y + thread % tiers * (BOX + 2), width, BOX)
 
         return Block(ROOM, tiers * (BOX + 2), draw)
