@@ -1,14 +1,12 @@
 """Reads one recorded call: as a formula, as a move, as nothing at all, or as values alone."""
 
 import ast
-from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from sparse_lab.trace import moves
 from sparse_lab.trace.callees import BOOKKEEPING, HELPER
 from sparse_lab.trace.formulas import inlined, is_elementwise
-from sparse_lab.trace.links import copies, lineage
-from sparse_lab.trace.recorder import Event, TracedRun
+from sparse_lab.trace.links import copied, lineage
 from sparse_lab.trace.steps import Kind, Named, TracedStep, enclosed
 from sparse_lab.trace.teller import Teller
 from sparse_lab.trace.terms import LONGEST_NAME, Term, is_data
@@ -26,33 +24,37 @@ class CallReader:
 
     def __init__(self, teller: Teller, node: ast.Call, named: Named) -> None:
         self.teller, self.node, self.named = teller, node, named
-        event = teller.event
-        self.callee, run = event.callees.get(node, ""), event.runs.get(node)
-        self.runs: tuple[TracedRun, ...] = (run,) if run and run.source else ()
-        self.nodes, read = positional(event, node), teller.term
-        if self.callee.startswith("jax.at.") and (at := _at_key(node)):
-            self.terms = [read(at.value.value), self._key(at), *map(read, node.args)]  # type: ignore[attr-defined]
-        else:
-            self.terms = [read(argument) for argument in self.nodes]
+        event, read = teller.event, teller.term
+        self.callee, self.runs = event.callees.get(node, ""), event.opened(node)
+        owner: Any = node.func.value if isinstance(node.func, ast.Attribute) else None
+        is_method = owner in event.values and is_data(event.values[owner])
+        self.nodes = [owner] * is_method + node.args
+        self.terms: list[Term] = []
+        match owner:  # JAX's x.at[…] stands for two arguments
+            case ast.Subscript(ast.Attribute(table), key) if self.callee.startswith("jax.at."):
+                self.terms = [read(table), self._key(key)]
+        self.terms += map(read, self.nodes)
         self.keywords = {str(keyword.arg): read(keyword.value) for keyword in node.keywords}
         self.every = [*self.terms, *self.keywords.values()]
         starred = any(isinstance(argument, ast.Starred) for argument in node.args)
         starred &= self.callee != "SparseTensor.segments"  # whose arguments are all axes
         self.plain = not starred and all(keyword.arg for keyword in node.keywords)
 
-    def _key(self, at: ast.Subscript) -> Term:
-        """Return what is between the brackets of JAX's ``x.at[…]``, as if it were an argument."""
-        key, terms = self.teller.key(at.slice, None)  # type: ignore[attr-defined]
-        if len(terms) == 1 and not isinstance(at.slice, ast.Tuple | ast.Slice):
+    def _key(self, node: ast.expr) -> Term:
+        key, terms = self.teller.key(node, None)
+        if not isinstance(node, ast.Tuple | ast.Slice):
             return terms[0]
-        items = tuple(term.named for term in terms)
-        return Term(Named("", ScalarValue(key), items), parts=tuple(terms))
+        return Term(Named("", ScalarValue(key), tuple(x.named for x in terms)), parts=tuple(terms))
 
     def read(self) -> Term:
         """Return the call as the first of these that it turns out to be."""
-        return (
-            self._no_change() or self._formula() or self._helper() or self._move() or self._rest()
-        )
+        if self.callee.startswith("at.") or self.callee.endswith("_"):
+            place = self.nodes and isinstance(self.nodes[0], _PLACES)
+            return (self._in_place() if place else self._move(self.named)) or self._rest()
+        if self.node in self.teller.event.disturbed:  # as by out=, so no formula or rule tells all
+            return self._rest()
+        known = self._no_change() or self._formula() or self._helper() or self._move(self.named)
+        return known or self._rest()
 
     def _formula(self) -> Term | None:
         name = self.callee.rpartition(".")[2]
@@ -60,7 +62,7 @@ class CallReader:
             return self.teller.apply("astype", self.terms[:1], self.named, self.node)
         if self.plain and not self.keywords and is_elementwise(self.callee, len(self.terms)):
             operator = ">" if self.callee == "sl.greater" else name
-            return self.teller.apply(operator, self.terms, self.named, self.node, self.runs)
+            return self.teller.apply(operator, self.terms, self.named, self.node)
         return None
 
     def _no_change(self) -> Term | None:
@@ -77,9 +79,8 @@ class CallReader:
             if not self.runs or (term := next(kept, None)) is None:  # type: ignore[assignment]
                 return None
         if self.node in self.teller.event.changed:  # then it may no longer pass for the original
-            given, made = self.teller.use(term, moved=True), self.named
-            routes = copies(given.parts(), made.parts())
-            return Term(made, TracedStep("copy", (given,), (made,), routes=routes, part=self.node))
+            step = copied(self.teller.use(term, moved=True), self.named)
+            return Term(self.named, replace(step, part=self.node))
         named = Named(term.named.name, value)
         draft = term.draft and replace(term.draft, outputs=(named,))
         return replace(term, named=named, draft=draft)
@@ -91,68 +92,49 @@ class CallReader:
         steps = self.teller.steps_of(self.runs[0])
         work = [step for step in steps if step.kind not in ("start", "return")]
         if formula := inlined(work, [term.formula for term in self.every], self.named):
-            return self.teller.computed(formula, self.every, self.node, self.runs)
-        if (
-            len(work) != 1
-            or work[0].kind != "reduce"
-            or not is_one(work[0].output.value, self.named.value)
+            return self.teller.computed(formula, self.every, self.node)
+        if [x.kind for x in work] != ["reduce"] or not is_one(
+            work[0].output.value, self.named.value
         ):
             return None
         given = [self.teller.use(term) for term in self.every]
 
-        def as_given(inner: Named) -> Named:
-            return next((x for x in given if is_one(x.value, inner.value)), inner)
+        def as_given(*inner: Named) -> tuple[Named, ...]:
+            return tuple(next((x for x in given if is_one(x.value, y.value)), y) for y in inner)
 
         step, routes = work[0], work[0].routes[0]
-        step = replace(
-            step, inputs=tuple(map(as_given, step.inputs)), ids=tuple(map(as_given, step.ids))
-        )
-        step = replace(step, routes=(replace(routes, source=as_given(routes.source)),))
-        return Term(
-            self.named, replace(step, outputs=(self.named,), runs=self.runs, part=self.node)
-        )
+        step = replace(step, inputs=as_given(*step.inputs), ids=as_given(*step.ids), runs=self.runs)
+        step = replace(step, routes=(replace(routes, source=as_given(routes.source)[0]),))
+        return Term(self.named, replace(step, outputs=(self.named,), part=self.node))
 
-    def _move(self) -> Term | None:
-        if not (self.plain and moves.is_known(self.callee)):
-            return None
-        named, event = self.named, self.teller.event
-        in_place = self.callee.startswith("at.") or self.callee.endswith("_")
-        in_place &= bool(self.nodes) and isinstance(self.nodes[0], _PLACES)
-        if in_place:  # the result is the first argument, changed
-            named = Named(
-                self.terms[0].named.name, event.changed.get(self.nodes[0], self.terms[0].value)
-            )
-        arguments = [term.named for term in self.terms]
-        if self.callee in ("sl.gather", "xp.gather") and len(arguments) == 2:
-            short = f"{enclosed(arguments[0].name)}[{arguments[1].name}]"
+    def _move(self, named: Named) -> Term | None:
+        if self.callee in ("sl.gather", "xp.gather") and len(self.terms) == 2:
+            short = f"{enclosed(self.terms[0].named.name)}[{self.terms[1].named.name}]"
             named = Named(short, named.value) if len(short) <= LONGEST_NAME else named
-        keywords = {name: term.named for name, term in self.keywords.items()}
-        steps = moves.understand(moves.SeenCall(self.callee, arguments, keywords, named))
-        if not steps:
-            return None
-        sources = {routes.source for step in steps for routes in step.routes}
-        for term in self.every:
-            self.teller.use(term, moved=not sources.isdisjoint(term.named.parts()))
-        *earlier, last = (replace(step, part=self.node) for step in steps)
-        last = replace(last, runs=self.runs, callee=last.callee or self.callee)
-        for step in earlier + [replace(last, part=None)] * in_place:
-            self.teller.tell(step)
-        return Term(
-            named, None if in_place else last, self.teller.library and last.kind == "reshape"
-        )
+        call = self.callee if self.plain else "", self.terms, named, self.node
+        return self.teller.by_rule(*call, **self.keywords)
+
+    def _in_place(self) -> Term | None:
+        """Tell a move whose result is its first argument, changed."""
+        first = self.terms[0]
+        after = Named(first.named.name, self.teller.event.changed.get(self.nodes[0], first.value))
+        if (term := self._move(after)) and term.draft:
+            self.teller.tell(replace(term.draft, part=None))
+        return term and Term(after)
 
     def _rest(self) -> Term:
+        library = self.teller.library
         if self.runs and not self.runs[0].library and (step := self._followed()):
             return Term(self.named, step)
         term = self.teller.not_understood(self.every, self.named, self.node)
         assert term.draft
-        inputs = term.draft.inputs
-        builds = self.teller.library and isinstance(self.named.value, Sparse) and not self.runs
-        if builds and self.callee != BOOKKEEPING:
-            return Term(self.named, TracedStep("values", inputs, (self.named,)), minor=True)
-        draft = replace(self._values(inputs, self.named), via=term.via)
-        own = bool(self.runs) and not self.teller.library  # a learner's call can always be opened
-        return replace(term, draft=draft, minor=(term.minor and not own) or draft.kind == "check")
+        tidies = library and self.callee == BOOKKEEPING
+        if library and isinstance(self.named.value, Sparse) and not (self.runs or tidies):
+            return Term(self.named, TracedStep("values", term.draft.inputs, (self.named,)), True)
+        kind: Kind = "check" if tidies else "call" if self.runs else "values"
+        own = bool(self.runs) and not library  # a learner's call can always be opened
+        draft = replace(term.draft, kind=kind, runs=self.runs)
+        return replace(term, draft=draft, minor=(term.minor and not own) or tidies)
 
     def _followed(self) -> TracedStep | None:
         """Explain a call to one of the learner's own functions by following its steps."""
@@ -169,36 +151,15 @@ class CallReader:
         outer = [part for n in run.arguments for part in given[n].named.parts()]
         steps = self.teller.steps_of(run)
         changed = [Named(given[name].named.name, x) for name, x in run.changed.items()]
-        wanted = [
-            *steps[-1].targets,
-            *(Named("as changed", x.value) for y in changed for x in y.parts()),
-        ]
-        step = self._values(
-            [x.named for x in given.values() if x.named.name and is_data(x.value)], self.named
-        )
-        step = replace(step, outputs=(self.named, *changed))
+        after = (Named("as changed", x.value) for named in changed for x in named.parts())
+        wanted = [*steps[-1].targets, *after]
+        inputs = tuple(x.named for x in given.values() if x.named.name and is_data(x.value))
+        step = TracedStep("call", inputs, (self.named, *changed), self.named.name, part=self.node)
         routes = lineage(steps, inner, wanted) if len(wanted) == len(step.targets) else None
         if not routes or len(inner) != len(outer):
             return None
         for term in self.every:
             self.teller.use(term, moved=True)
         renamed = dict(zip(inner, outer, strict=True))
-        return replace(step, routes=tuple(replace(x, source=renamed[x.source]) for x in routes))
-
-    def _values(self, inputs: Sequence[Named], result: Named) -> TracedStep:
-        tidies = self.callee == BOOKKEEPING and self.teller.library
-        kind: Kind = "check" if tidies else "call" if self.runs else "values"
-        step = TracedStep(kind, tuple(inputs), (result,), self.named.name, runs=self.runs)
-        return replace(step, callee=self.callee, part=self.node)
-
-
-def _at_key(call: ast.Call) -> ast.Subscript | None:
-    at = getattr(call.func, "value", None)
-    return at if isinstance(at, ast.Subscript) and isinstance(at.value, ast.Attribute) else None
-
-
-def positional(event: Event, call: ast.Call) -> list[ast.expr]:
-    """Return a call's positional arguments, after its object if it is a method of some data."""
-    owner = getattr(call.func, "value", None) if isinstance(call.func, ast.Attribute) else None
-    is_method = owner is not None and owner in event.values and is_data(event.values[owner])
-    return [owner, *call.args] if owner and is_method else list(call.args)
+        routes = [replace(x, source=renamed[x.source]) for x in routes]
+        return replace(step, routes=tuple(routes), runs=self.runs)

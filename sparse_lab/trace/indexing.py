@@ -11,7 +11,7 @@ import numpy as np
 
 from sparse_lab.trace.callees import module
 from sparse_lab.trace.steps import Kind, Named, Routes, TracedStep, row_width
-from sparse_lab.trace.values import Array, Group, ScalarValue, Value, same
+from sparse_lab.trace.values import Array, Group, ScalarValue, Value, equal, same
 
 UNKNOWN = object()
 _FIRST = 2**20  # the marker of cell 0, so that no fill is taken for a marker
@@ -26,7 +26,7 @@ def as_key(value: Value | None, home: str = "numpy") -> Any:
     if isinstance(value, Array) and value.kind != "dict":
         ambiguous = home == "torch" and value.data.dtype == np.uint8  # ids here, a mask there
         return UNKNOWN if ambiguous else _on(home, value.data)
-    if isinstance(value, Group):
+    if isinstance(value, Group) and not value.keyed:
         parts = tuple(as_key(part, home) for part in value.parts.values())
         return UNKNOWN if any(part is UNKNOWN for part in parts) else parts
     return UNKNOWN
@@ -64,9 +64,8 @@ def one_place(base: Value | None, key: Any) -> range | None:
     if not isinstance(base, Array) or base.kind == "other":  # a Series may go by its labels
         return None
     if base.labels is not None:
-        if key is UNKNOWN or not isinstance(key, str | int | float | tuple):
-            return None
-        key = next((at for at, label in enumerate(base.labels) if _is_key(label, key)), UNKNOWN)
+        labels = enumerate(base.labels if isinstance(key, str | int | float | tuple) else ())
+        key = next((at for at, label in labels if _is_key(label, key)), UNKNOWN)
     parts, shape = parts_of(key), base.data.shape
     while parts and isinstance(parts[-1], slice) and parts[-1] == slice(None):
         parts = parts[:-1]
@@ -121,9 +120,9 @@ def read(
     callee: str = "",
 ) -> TracedStep | None:
     """Explain a result whose cells are these `cells` of `base`, if it is."""
-    if cells is None or not result.parts() or cells.shape != result.data.shape:
+    if cells is None or result.parts() != [result] or cells.shape != result.data.shape:
         return None
-    if not moved(base.data.ravel(), cells, result.data):
+    if not moved(base.data, cells, result.data):
         return None
     units, width = _units(cells, base.array, by_rows)
     targets = np.flatnonzero(units >= 0)
@@ -137,13 +136,44 @@ def read(
     return TracedStep(kind, (base,), (result,), how, tuple(ids), routes, callee=callee)
 
 
+def in_order(named: Named) -> np.ndarray:
+    """Return the position of each cell of a value."""
+    return np.arange(named.data.size).reshape(named.data.shape)
+
+
 def moved(values: np.ndarray, cells: np.ndarray, result: np.ndarray) -> bool:
-    """Check a replay against the real result."""
+    """Check that a real result holds these `cells` of some values, wherever one is named."""
     arrived = cells >= 0
+    fetched, real = values.ravel()[cells[arrived]], result[arrived]
     if values.dtype.kind in "biuf" and result.dtype.kind in "biuf":
-        values = values.astype(result.dtype, copy=False)
-    fetched, real = values[cells[arrived]], result[arrived]
+        with np.errstate(all="ignore"):
+            return equal(fetched.astype(result.dtype, copy=False), real)
     return same(Array(fetched), Array(real)) or fetched.tolist() == real.tolist()
+
+
+def keeps_the_rest(before: Array, written: Any, after: Named) -> bool:
+    """Check that no other cell changed, as one does where the rows of a list are one list."""
+    kept = np.arange(after.data.size)
+    kept[before.data.size :] = kept[written] = -1
+    return before.data.size <= kept.size and moved(before.data, kept, after.data.ravel())
+
+
+def joined(sources: Sequence[Named], cells: np.ndarray | None, result: Named) -> TracedStep | None:
+    """Explain a result whose cells are these `cells`, counted through all the sources, if it is."""
+    if cells is None or cells.shape != result.data.shape or any(x.parts() != [x] for x in sources):
+        return None
+    routes, start, flat = [], 0, cells.ravel()
+    for source in sources:
+        targets = np.flatnonzero((flat >= start) & (flat < start + source.data.size))
+        routes.append(Routes(source, flat[targets] - start, targets))
+        start += source.data.size
+    real = result.data.ravel()
+    if start != flat.size or not all(
+        moved(x.source.data, x.origins, real[x.targets]) for x in routes
+    ):
+        return None
+    how = "end to end" if np.array_equal(flat, np.arange(flat.size)) else ""
+    return TracedStep("concatenate", tuple(sources), (result,), how, routes=tuple(routes))
 
 
 def write(
@@ -155,17 +185,23 @@ def write(
     how: str,
     by_rows: bool,
     callee: str = "",
+    corner: tuple[slice, ...] = (),  # the part of the source that is read
 ) -> TracedStep | None:
     """Explain `source` going to these `cells`, by ``=``, by ``+=`` and its kin, or by a "sum"."""
     if cells is None or not (isinstance(before, Array) and isinstance(after.value, Array)):
         return None
     if source.parts() != [source] or before.data.shape != after.data.shape:
         return None
-    numbers = np.arange(source.data.size).reshape(source.data.shape)
+    numbers = in_order(source)[corner] if source.data.ndim else in_order(source)
     try:
         origins = np.broadcast_to(numbers, np.broadcast_shapes(numbers.shape, cells.shape))
         origins = origins.reshape(cells.shape)
     except ValueError:
+        return None
+    last = np.full(before.data.size, -1)
+    last[cells[cells >= 0]] = origins[cells >= 0]
+    arrived = how != "=" or moved(source.data, last, after.data.ravel())
+    if not (arrived and keeps_the_rest(before, last >= 0, after)):
         return None
     one_each = source.data.size == cells.size and isinstance(source.value, Array)
     units, width = _units(cells, before, by_rows and (one_each or not source.name))

@@ -1,12 +1,12 @@
 """Which cells each cell of a step's output was made from. Arrows, lights and lineage read this."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from sparse_lab.trace.steps import Formula, Named, Routes, TracedStep, row_width
+from sparse_lab.trace.indexing import moved
+from sparse_lab.trace.steps import Formula, Kind, Named, Routes, TracedStep, row_width
 from sparse_lab.trace.values import Array
 
 MOST_FOLLOWED = 2000  # cells of one array, for them to be followed from step to step
@@ -129,7 +129,7 @@ def lineage(
 
     def get(named: Named) -> list[frozenset] | None:
         size = getattr(named.value, "value", None)  # an integer that no step made is a size
-        constant = not re.search("[^\\W\\d]", named.name) or isinstance(size, int | np.integer)
+        constant = named.is_literal or isinstance(size, int | np.integer)
         default: Any = [frozenset()] * named.data.size if constant else None
         cells = known.get(named.name, known.get(getattr(named.value, "identity", 0), default))
         return cells if cells is not None and len(cells) == named.data.size else None
@@ -161,7 +161,7 @@ def _followed(step: TracedStep, part: int, get: Any) -> list[frozenset] | None:
     if target.data.size > MOST_FOLLOWED:
         return None
     cells: list[frozenset] = [frozenset()] * target.data.size
-    if not is_followed(step):
+    if not is_followed(step) or (step.how == "unique" and part):
         blank = step.callee.rpartition(".")[2] in BLANK
         return cells if blank else None
     if isinstance(step.before, Array) and len(step.routes) < 2:  # it is changed in place
@@ -180,12 +180,17 @@ def _followed(step: TracedStep, part: int, get: Any) -> list[frozenset] | None:
     return cells
 
 
-def copies(sources: Sequence[Named], targets: Sequence[Named]) -> tuple[Routes, ...]:
-    """Return routes from each cell of some values to the same cell of others."""
-    if [x.data.size for x in sources] != [x.data.size for x in targets]:
-        return ()
-    cells = [np.arange(source.data.size) for source in sources]
-    return tuple(Routes(x, cells[n], cells[n], part=n) for n, x in enumerate(sources))
+def copied(given: Named, *outputs: Named) -> TracedStep:
+    """Return the step in which some outputs get the parts of a value, if they do hold them."""
+    sources, targets = given.parts(), [part for x in outputs for part in x.parts()]
+    routes = [
+        Routes(x, cells := np.arange(x.data.size), cells, part=n) for n, x in enumerate(sources)
+    ]
+    held = [x.data.size for x in sources] == [x.data.size for x in targets] and all(
+        moved(x.source.data, x.origins, targets[x.part].data.ravel()) for x in routes
+    )
+    kind: Kind = "copy" if held and routes else "values"
+    return TracedStep(kind, (given,), outputs, routes=tuple(routes * held))
 
 
 def at_once(steps: Sequence[TracedStep]) -> TracedStep:

@@ -1,6 +1,11 @@
-"""One table of the calls whose movement of data is known, in this library and in four others."""
+"""One table of the calls whose movement of data is known, in this library and in four others.
+
+A rule has the parameters of the functions that it explains. So a call with an argument that its
+rule does not name gets no arrows, and neither does one whose result belies them.
+"""
 
 import contextlib
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,23 +16,31 @@ from sparse_lab.trace import indexing
 from sparse_lab.trace.callees import module
 from sparse_lab.trace.folds import bears_out
 from sparse_lab.trace.indexing import as_key, replayed
-from sparse_lab.trace.steps import Formula, Named, Routes, TracedStep, enclosed, row_width
+from sparse_lab.trace.steps import Formula, Kind, Named, Routes, TracedStep, enclosed, row_width
 from sparse_lab.trace.values import Array, Coordinates, Group, LookedUp, ScalarValue, Sparse
 
-# What other frameworks call the reductions.
-_HOW = {
-    "add": "sum",
-    "maximum": "max",
-    "amax": "max",
-    "minimum": "min",
-    "amin": "min",
-    "n": "sqrtn",
-}
-_HOW |= {"multiply": "prod", "mul": "prod", "or": "any", "and": "all"}
-_HOW |= dict.fromkeys(["set", "update", "copy", "scatter"], "=")
-_FIRST = "a x values data input params tensor array arr m sp_input table tensors arrays tup"
-_IDS = "ids indices index segment_ids mask"
 Steps = list[TracedStep]
+Given = Named | None  # an argument that may be left out
+_RULES: dict[str, Callable[..., Steps]] = {}
+
+# What other frameworks call the reductions, and the parameters of the rules.
+_HOW = {"add": "sum", "maximum": "max", "amax": "max", "minimum": "min", "amin": "min"}
+_HOW |= {"multiply": "prod", "mul": "prod", "or": "any", "and": "all", "n": "sqrtn"}
+_HOW |= dict.fromkeys(["set", "update", "copy", "scatter"], "=")
+_FIRST = "a x m ar arr array arrays data input input_tensor params sp_input tensor tensors tup"
+_SYNONYMS = dict.fromkeys(_FIRST.split(), "values") | {"dim": "axis", "to_retain": "mask"}
+_SYNONYMS |= dict.fromkeys(["index", "indices", "segment_ids"], "ids")
+_SYNONYMS |= dict.fromkeys(["src", "source", "value"], "updates")
+
+# Options that reroute nothing: these whatever their value, and those with the value given here.
+_HARMLESS = "name dtype num_segments num_bags minlength drop_invalid empty keepdims keepdim kind"
+_HARMLESS += " stable sorted return_index return_inverse return_counts out_idx validate_indices"
+_HARMLESS += " indices_are_sorted unique_indices sparse_gradient fill_value coalesced distinct"
+_USUAL = {"axis": 0, "direction": "ASCENDING", "alpha": 1}
+_USUAL |= dict.fromkeys(["joint", "descending", "exclusive", "reverse"], False)
+
+_FOLDS, _UFUNCS = "sum mean max min prod", "add maximum minimum multiply logical_or logical_and"
+_LIBRARY = ("sl.", "xp.", "Segments.")
 
 
 class _NotUnderstood(Exception):
@@ -54,27 +67,9 @@ class SeenCall:
         word = self.name.rpartition("_")[2]
         return _HOW.get(word, word)
 
-    def get(self, position: int, names: str) -> Named | None:
-        """Return an argument, which goes by one of these names, unless it was left out or None."""
-        by_name = [self.keywords[name] for name in names.split() if name in self.keywords]
-        given = [*by_name, *self.positional[position:]][:1]
-        return given[0] if given and getattr(given[0].value, "value", 0) is not None else None
-
-    def array(self, position: int, names: str = _FIRST, rank: int | None = None) -> Named:
-        """Return an argument that must be an array, of this rank if one is given."""
-        given = _require(self.get(position, names))
-        _require(isinstance(given.value, Array) and given.value.kind != "dict")
-        return _require(rank in (None, given.data.ndim) and given)
-
-    def sparse(self, position: int, names: str = _FIRST) -> tuple[Named, Sparse]:
-        """Return the stored values of an argument that must be sparse, and the tensor."""
-        given = _require(self.get(position, names))
-        return _require(isinstance(given.value, Sparse) and (given.parts()[0], given.value))
-
-    def option(self, position: int, names: str, default: Any = None) -> Any:
-        """Return the value of an argument such as an axis."""
-        given = self.get(position, names)
-        return default if given is None else as_key(given.value)
+    def step(self, kind: Kind, inputs: Sequence[Named], *routes: Routes, **more: Any) -> TracedStep:
+        """Return a step that ends in the result."""
+        return TracedStep(kind, tuple(inputs), (self.result,), routes=routes, **more)
 
 
 def _require(condition: Any) -> Any:
@@ -83,7 +78,25 @@ def _require(condition: Any) -> Any:
     return condition
 
 
-def _rule(callee: str) -> Callable[[SeenCall], Steps] | None:
+def _option(given: Given, default: Any = None) -> Any:
+    return default if given is None else as_key(given.value)
+
+
+def _explains(pattern: str, words: str = "") -> Callable[[Any], Any]:
+    """Enter a rule for some callees, with each of the `words` in place of the braces.
+
+    A name with no family stands for that function, or method, in any of the other frameworks.
+    """
+
+    def enter(rule: Any) -> Any:
+        callees = " ".join(map(pattern.format, words.split() or [""]))
+        _RULES.update(dict.fromkeys(callees.split(), rule))
+        return rule
+
+    return enter
+
+
+def _rule(callee: str) -> Callable[..., Steps] | None:
     foreign = callee.startswith(("np.", "jnp.", "jax.", "tf.", "torch.", "method.", "builtins."))
     name = callee.rpartition(".")[2].rstrip("_") if foreign and ".at." not in callee else ""
     return _RULES.get(callee) or _RULES.get(name)
@@ -96,12 +109,9 @@ def is_known(callee: str) -> bool:
 
 def understand(call: SeenCall) -> Steps:
     """Return the steps of a call, or none if it is not understood."""
-    rule = _rule(call.callee)
-    if call.callee.startswith("sl.") and rule is not _sparse_reduction and call.option(99, "axis"):
-        return []  # these rules know only the first axis
-    # A rule that trips over an option that it does not know has no claim to make.
+    # A rule that trips over an argument has no claim to make.
     with contextlib.suppress(_NotUnderstood, ValueError, TypeError, IndexError, AssertionError):
-        steps = rule(call) if rule and call.result.parts() else []
+        steps = _apply(_require(call.result.parts() and _rule(call.callee)), call)
         # Whatever can be worked out again is, in case an option gave the call another meaning.
         moves = (x for x in steps if x.kind in ("reduce", "write") and x.gaps is None)
         exact = call.callee.startswith(("at.", "Segments.", "xp.")) or "_arg" in call.name
@@ -109,575 +119,515 @@ def understand(call: SeenCall) -> Steps:
     return []
 
 
-# Calls that only move cells are replayed on markers.
+def _apply(rule: Callable[..., Steps], call: SeenCall) -> Steps:
+    """Call a rule with the arguments of a call. An unknown one raises a TypeError."""
+    # NumPy hands a call on a Series or a masked array over to that class, which has other rules.
+    converts = call.callee.startswith(_LIBRARY) or call.name in ("bincount", "unique")
+    every = (part for x in (*call.positional, *call.keywords.values()) for part in x.parts())
+    kinds = {x.value.kind for x in every if isinstance(x.value, Array)}
+    _require(kinds <= {"array", "list", "other" if converts else "array"})
+    parameters, options = inspect.signature(rule).parameters, {}
+    for name, given in call.keywords.items():
+        name = name if name in parameters else _SYNONYMS.get(name, name)
+        value = given.value.value if isinstance(given.value, ScalarValue) else given
+        idle = name in _HARMLESS.split() or value == _USUAL.get(name)
+        if value is not None and (name in parameters or not idle):
+            options[name] = given
+    passed = (None if getattr(x.value, "value", 0) is None else x for x in call.positional)
+    return rule(call, *passed, **options)
 
 
-def _replay(call: SeenCall) -> Steps:
-    first = _require(call.get(0, _FIRST))
-    listed = call.name in _JOINS.split() and isinstance(first.value, Group)
-    sources = first.parts() if listed else [call.array(0)]
-    sources += [call.array(1, "values")] if call.name == "append" else []
+# Calls that only move cells are replayed on markers, with all of their options.
+
+
+def _replayed(call: SeenCall, sources: Sequence[Named], listed: Given = None) -> np.ndarray | None:
     family, _, name = call.callee.rpartition(".")
-    home = {"np": "numpy", "jnp": "jax"}.get(family, family)
-    home = sources[0].array.home if family == "method" else home
-    _require(all(x.parts() == [x] and isinstance(x.value, Array) for x in sources))
-    others = [x for x in (*call.positional, *call.keywords.values()) if x is not first]
-    _require(not any(getattr(x.value, "value", 0) in ("K", "A") for x in others))  # memory's order
+    home = {"np": "numpy", "jnp": "jax", "method": sources[0].array.home}.get(family, family)
+    texts = [getattr(x.value, "value", 0) for x in (*call.positional, *call.keywords.values())]
+    _require("out" not in call.keywords and "K" not in texts and "A" not in texts)  # memory's order
 
     def do(*markers: Any) -> Any:
-        stand_ins = dict(zip(sources, markers, strict=True)) | {
-            first: list(markers) if listed else markers[0]
-        }
-        args: list[Any] = [
-            stand_ins[x] if x in stand_ins else as_key(x.value, home) for x in call.positional
-        ]
-        options = {
-            n: stand_ins[x] if x in stand_ins else as_key(x.value, home)
-            for n, x in call.keywords.items()
-        }
-        if name == "T":
-            return args[0].T
-        owner = args.pop(0) if family == "method" else module(family)
-        return getattr(owner, name)(*args, **options)
+        known = dict(zip([*sources, listed], [*markers, list(markers)], strict=True))
+        args = [known[x] if x in known else as_key(x.value, home) for x in call.positional]
+        options = {n: known.get(x, as_key(x.value, home)) for n, x in call.keywords.items()}
+        found = getattr(args.pop(0) if family == "method" else module(family), name)
+        return found if name == "T" else found(*args, **options)
 
-    cells = replayed([x.array for x in sources], home, do)
-    if listed or len(sources) > 1:
-        return _joined(sources, cells, call.result)
-    ids = [x for x in others if isinstance(x.value, Array) and call.name in _BY_IDS.split()]
-    ids = [x for x in ids if x is not call.keywords.get("axis")]
-    torch = home == "torch" and call.name in ("gather", "index_select")
-    axis = call.option(1 if torch else 3 if name == "gather" else 2, "axis dim")
-    by_rows = not ids or (
-        axis in (None, 0)
-        and "along" not in name
-        and "batch_dims" not in call.keywords
-        and not (torch and name == "gather")
-    )
-    step = _require(indexing.read(sources[0], cells, ids, call.result, by_rows, call.callee))
-    return [step if ids or step.kind != "select" else replace(step, how=call.name)]
+    return replayed([x.array for x in sources], home, do)
 
 
-def _joined(sources: Sequence[Named], cells: np.ndarray | None, result: Named) -> Steps:
-    _require(cells is not None and cells.shape == result.data.shape)
-    assert cells is not None
-    values = np.concatenate([x.data.ravel() for x in sources])
-    _require(indexing.moved(values, cells, result.data))
-    routes, start, flat = [], 0, cells.ravel()
-    for source in sources:
-        targets = np.flatnonzero((flat >= start) & (flat < start + source.data.size))
-        routes.append(Routes(source, flat[targets] - start, targets))
-        start += source.data.size
-    how = "end to end" if np.array_equal(flat, np.arange(flat.size)) else ""
-    return [TracedStep("concatenate", tuple(sources), (result,), how, routes=tuple(routes))]
+@_explains("reshape view ravel flatten squeeze unsqueeze expand_dims transpose permute swapaxes T")
+@_explains("flip reverse roll tile broadcast_to expand delete diag diagonal triu tril")
+@_explains("repeat_interleave")
+def _rearrange(call: SeenCall, values: Named, *_: Given, **__: Named) -> Steps:
+    cells = _replayed(call, [values])
+    step = _require(indexing.read(values, cells, (), call.result, True, call.callee))
+    return [replace(step, how=call.name) if step.kind == "select" else step]
 
 
-def joined(sources: Sequence[Named], result: Named) -> TracedStep | None:
-    """Explain a result that is the cells of some values, one after another."""
-    with contextlib.suppress(_NotUnderstood, ValueError, TypeError):
-        _require(isinstance(result.value, Array) and all(x.parts() == [x] for x in sources))
-        _require(sum(x.data.size for x in sources) == result.data.size)
-        return _joined(sources, np.arange(result.data.size).reshape(result.data.shape), result)[0]
-    return None
+@_explains("take take_along_axis take_along_dim gather gather_nd index_select boolean_mask")
+@_explains("masked_select embedding_lookup")
+def _take(call: SeenCall, values: Named, *others: Given, **options: Named) -> Steps:
+    ids = [x for x in (*others, *options.values()) if x and isinstance(x.value, Array)]
+    if not (ids := [x for x in ids if x is not options.get("axis")]):
+        return _rearrange(call, values)
+    by_rows = "along" not in call.name and not {"axis", "batch_dims"} & set(options)
+    by_rows &= not any(_option(x) for x in others if x not in ids)  # an axis without its name
+    by_rows &= (values.array.home, call.name) != ("torch", "gather")
+    cells = _replayed(call, [values])
+    return [_require(indexing.read(values, cells, ids, call.result, by_rows, call.callee))]
 
 
-def _concatenate(call: SeenCall) -> Steps:
-    return [
-        _require(not call.option(1, "axis") and joined(call.positional[0].parts(), call.result))
-    ]
+@_explains("concatenate concat cat stack hstack vstack column_stack")
+def _join(call: SeenCall, values: Named, axis: Given = None) -> Steps:
+    if not isinstance(values.value, Group):
+        return _rearrange(call, values)
+    parts = values.parts()
+    return [_require(indexing.joined(parts, _replayed(call, parts, values), call.result))]
 
 
-def _reshape(call: SeenCall) -> Steps:
-    cells = np.arange(call.result.data.size).reshape(call.result.data.shape)
-    return [_require(indexing.read(call.array(0), cells, (), call.result, False))]
+@_explains("np.append")
+def _append(call: SeenCall, arr: Named, values: Named, axis: Given = None) -> Steps:
+    return [_require(indexing.joined([arr, values], _replayed(call, [arr, values]), call.result))]
+
+
+@_explains("xp.concatenate")
+def _concatenate(call: SeenCall, values: Named) -> Steps:
+    return [_require(indexing.joined(values.parts(), indexing.in_order(call.result), call.result))]
+
+
+@_explains("xp.reshape")
+def _reshape(call: SeenCall, values: Named, shape: Named) -> Steps:
+    return [_require(indexing.read(values, indexing.in_order(call.result), (), call.result, False))]
+
+
+@_explains("repeat")
+def _repeat(call: SeenCall, values: Named, repeats: Named, axis: Given = None) -> Steps:
+    each = values.data.ndim == 1 and repeats.data.shape == values.data.shape
+    if values.array.home == "torch" or not each:
+        return _rearrange(call, values)
+    origins = np.repeat(np.arange(values.data.size), repeats.data.astype(np.int64))
+    _require(origins.size == call.result.data.size)
+    routes = Routes(values, origins, np.arange(origins.size))
+    return [call.step("gather", (repeats, values), routes, how="repeat")]
+
+
+@_explains("np.sort builtins.sorted")
+def _sort(call: SeenCall, values: Named, axis: Given = None) -> Steps:
+    order = np.argsort(_vector(values).data, kind="stable")
+    step = _require(indexing.read(values, order, (), call.result, False))
+    return [replace(step, kind="select", how="sort")]
+
+
+def _vector(given: Named) -> Named:
+    return _require(given.array.data.ndim == 1 and given)
 
 
 # A scatter goes to the cells that the gather with the same ids would read.
 
 
-def _scattered(
-    call: SeenCall,
-    before: Array,
-    ids: Sequence[Named],
-    source: Named | None,
-    how: str,
-    gather: Callable[[Any], Any],
-    home: str,
-    by_rows: bool,
-) -> TracedStep:
-    cells, source = replayed([before], home, gather), _require(source)
-    callee = "_nd" if "_nd" in call.name else call.callee
-    step = indexing.write(before, cells, ids, source, call.result, how, by_rows, callee)
-    return _require(step)
-
-
-def _at(call: SeenCall) -> Steps:
+@_explains("at.{}", _UFUNCS)
+@_explains("jax.at.{}", "get set add multiply mul max min")
+def _at(
+    call: SeenCall, table: Named, key: Named, values: Given = None, mode: Given = None
+) -> Steps:
     """Explain ``np.add.at(x, key, v)``, and JAX's ``x.at[key].add(v)`` and ``.get()``."""
-    table, index = call.array(0), _require(call.get(1, "indices"))
-    home, ids = table.array.home, [x for x in index.parts() if isinstance(x.value, Array)]
-    key, mode = as_key(index.value, home), call.option(99, "mode")
-    mode = mode if call.name == "get" or mode == "clip" else "drop"  # as JAX's scatters do
-
-    def gather(markers: Any) -> Any:
-        return markers.at[key].get(mode=mode) if home == "jax" else markers[key]
-
+    home, ids = table.array.home, [x for x in key.parts() if isinstance(x.value, Array)]
+    index, stray = as_key(key.value, home), _option(mode)
+    stray = stray if call.name == "get" or stray == "clip" else "drop"  # as JAX's scatters do
+    cells = replayed(
+        [table.array], home, lambda x: x.at[index].get(mode=stray) if home == "jax" else x[index]
+    )
+    by_rows = indexing.leads(index)
     if call.name == "get":
-        cells = replayed([table.array], home, gather)
-        return [_require(indexing.read(table, cells, ids, call.result, indexing.leads(key)))]
-    source = call.get(2, "b values")
-    step = _scattered(call, table.array, ids, source, call.how, gather, home, indexing.leads(key))
-    return [_onto(step, table)]
+        return [_require(indexing.read(table, cells, ids, call.result, by_rows))]
+    step = indexing.write(table.value, cells, ids, _require(values), call.result, call.how, by_rows)
+    return _onto(call, step, table)
 
 
-def _onto(step: TracedStep, table: Named) -> TracedStep:
+def _onto(call: SeenCall, made: TracedStep | None, table: Named, **more: Any) -> Steps:
     """Unless a scatter changes its table in place, the table's cells are carried over as well."""
-    if table.name == step.output.name:
-        return step
+    step = replace(_require(made), **more)
+    if table.name == call.result.name:
+        return [step]
     routes = step.routes[0]
     kept = np.arange(table.data.size // routes.width)
     if step.how == "=" or step.fresh:
         kept = np.setdiff1d(kept, routes.targets)
-    return replace(step, routes=(routes, Routes(table, kept, kept, routes.width)))
+    return [replace(step, routes=(routes, Routes(table, kept, kept, routes.width)))]
 
 
-def _scatter_nd(call: SeenCall) -> Steps:
-    onto = call.name != "scatter_nd"
-    ids, source = call.array(onto, "indices"), call.get(onto + 1, "updates")
-    table = call.array(0) if onto else Named("", Array(np.zeros_like(call.result.data)))
-
-    def gather(markers: Any) -> Any:
-        return module("tf").gather_nd(markers, ids.data)
-
-    how = call.how if onto else "sum"
-    step = _scattered(call, table.array, [ids], source, how, gather, "tf", True)
-    return [_onto(step, table) if onto else replace(step, before=None)]
+@_explains("tensor_scatter_nd_{}", "update add sub max min")
+def _scatter_nd_onto(call: SeenCall, values: Named, ids: Named, updates: Named) -> Steps:
+    cells = replayed([values.array], "tf", lambda x: module("tf").gather_nd(x, ids.array.data))
+    step = indexing.write(values.value, cells, [ids], updates, call.result, call.how, True, "_nd")
+    return _onto(call, step, values)
 
 
-def _torch_scatter(call: SeenCall) -> Steps:
-    table, axis, ids = call.array(0), call.option(1, "dim"), call.array(2, "index")
-    source, whole = _require(call.get(3, "src source value")), call.name.startswith("index")
-    how = call.option(4, "reduce", call.how)
+@_explains("scatter_nd")
+def _scatter_nd(call: SeenCall, ids: Named, updates: Named, shape: Named) -> Steps:
+    zeros = Named(call.result.name, Array(np.zeros_like(call.result.data)))
+    (step,) = _scatter_nd_onto(replace(call, callee="add"), zeros, ids, updates)
+    return [replace(step, before=None)]
 
-    def gather(markers: Any) -> Any:
-        return (markers.index_select if whole else markers.gather)(axis, as_key(ids.value, "torch"))
 
-    larger = not whole and isinstance(source.value, Array) and source.data.shape != ids.data.shape
-    corner = tuple(slice(size) for size in ids.data.shape)  # all of src that PyTorch reads
-    used = Named(source.name, Array(source.data[corner])) if larger else source
-    by_rows = whole and axis == 0
-    step = _scattered(call, table.array, [ids], used, _HOW.get(how, how), gather, "torch", by_rows)
-    if larger:
-        cells = np.arange(source.data.size).reshape(source.data.shape)[corner].ravel()
-        routes = replace(step.routes[0], source=source, origins=cells[step.routes[0].origins])
-        step = replace(step, inputs=(source,), routes=(routes,))
-    return [_onto(replace(step, fresh=not call.option(99, "include_self", True)), table)]
+@_explains("index_add index_copy index_reduce scatter scatter_add scatter_reduce")
+def _torch_scatter(
+    call: SeenCall,
+    values: Named,
+    axis: Named,
+    ids: Named,
+    updates: Named,
+    reduce: Given = None,
+    include_self: Given = None,
+) -> Steps:
+    whole, along = call.name.startswith("index"), (_option(axis), as_key(ids.array, "torch"))
+    cells = replayed(
+        [values.array], "torch", lambda x: (x.index_select if whole else x.gather)(*along)
+    )
+    how = _HOW.get(word := _option(reduce, call.how), word)
+    corner = () if whole else tuple(map(slice, ids.data.shape))  # all of src that PyTorch reads
+    by_rows = whole and _option(axis) == 0
+    step = indexing.write(
+        values.value, cells, [ids], updates, call.result, how, by_rows, "", corner
+    )
+    return _onto(call, step, values, fresh=not _option(include_self, True))
 
 
 # Reductions and gathers by ids.
 
 
-def _by_id(values: Named, ids: Named, result: Named) -> Routes:
-    """Route each entry to the row that its id names. An id out of range goes nowhere."""
-    flat = ids.data.ravel().astype(np.int64, copy=False)
-    arrives = (flat >= 0) & (flat < len(result.data))
-    if isinstance(values.value, LookedUp):
-        arrives &= np.ravel(values.value.valid)
-    origins = np.flatnonzero(arrives)
-    width = row_width(values.array, ids.data.ndim)
-    _require(width and width == row_width(result.array))
-    return Routes(values, origins, flat[origins], width, slots=origins)
+def _steered(source: Named, reads: Given, writes: Given, result: Named) -> Routes:
+    """Route row ``reads[k]`` to row ``writes[k]``. Without such ids, that is row k.
+
+    An id out of range goes nowhere.
+    """
+    sides: list[Any] = [
+        x and x.array.data.ravel().astype(np.int64, copy=False) for x in (reads, writes)
+    ]
+    valid = np.ravel(True if reads else getattr(source.value, "fetched", True))
+    for ids, rows in zip(sides, (source, result), strict=True):
+        valid = valid if ids is None else valid & (ids >= 0) & (ids < len(rows.array.data))
+    width, slots = row_width(source.array if reads else result.array), np.flatnonzero(valid)
+    _require(width and (reads or source.array.data.size == valid.size * width))
+    _require(result.data.size == (len(result.data) if writes else valid.size) * width)
+    kept = slice(None) if slots.size == valid.size else slots  # which spares a copy
+    origins, targets = (slots if ids is None else ids[kept] for ids in sides)
+    return Routes(source, origins, targets, width, slots=slots)
 
 
 def _reduction(how: str, values: Named, ids: Named, result: Named) -> Steps:
-    return [TracedStep("reduce", (values,), (result,), how, (ids,), (_by_id(values, ids, result),))]
+    routes = _steered(values, None, ids, result)
+    return [TracedStep("reduce", (values,), (result,), how, (ids,), (routes,))]
 
 
-def _segment_op(call: SeenCall) -> Steps:
-    return _reduction(call.how, call.array(0), call.array(1, _IDS), call.result)
+@_explains("sl.segment_{}", f"{_FOLDS} any all logsumexp argmax argmin")
+@_explains("segment_{0} unsorted_segment_{0}", f"{_FOLDS} sqrt_n")
+def _segment_op(call: SeenCall, values: Named, ids: Named, size: Given = None) -> Steps:
+    return _reduction(call.how, values, ids, call.result)
 
 
-def _bag(
-    table: Named, words: Named, bags: Named, weights: Named | None, how: str, result: Named
-) -> Steps:
-    """Route row ``words[k]`` of a table to bag ``bags[k]``, and weight k to all of that bag."""
-    rows, ends = words.data.ravel().astype(np.int64), bags.data.ravel().astype(np.int64)
-    valid = (rows >= 0) & (rows < len(table.data)) & (ends >= 0) & (ends < len(result.data))
-    slots, width = np.flatnonzero(valid), _require(row_width(table.array))
-    routes = Routes(table, rows[slots], ends[slots], width, slots=slots)
-    step = TracedStep("reduce", (table,), (result,), how, (words, bags), (routes,), looks_up=True)
-    if weights is None:
-        return [step]
-    amounts = weights.data.reshape(-1, 1)[slots]
-    weighing = Routes(weights, slots, ends[slots], width, amounts)
-    return [replace(step, kind="linked", inputs=(weights, table), routes=(routes, weighing))]
+@_explains("Segments.counts sl.segment_count")
+def _count(call: SeenCall, ids: Named, size: Given = None) -> Steps:
+    return _reduction("count", ids, ids, call.result)
 
 
-def _embedding_bag(call: SeenCall) -> Steps:
-    weights, how = call.get(99, "weights"), call.option(99, "combine", "sum")
-    return _bag(
-        call.array(0), call.array(1, "ids"), call.array(2, "bags"), weights, how, call.result
-    )
+@_explains("bincount")
+def _bincount(call: SeenCall, values: Named, weights: Given = None, size: Given = None) -> Steps:
+    return _reduction("sum" if weights else "count", weights or values, values, call.result)
 
 
-def _sparse_segment_op(call: SeenCall) -> Steps:
-    words, bags = call.array(1, "indices"), call.array(2, "segment_ids")
-    return _bag(call.array(0), words, bags, None, call.how, call.result)
+@_explains("Segments.reduce")
+def _reduce(call: SeenCall, ids: Named, kind: Named, *others: Any, **options: Any) -> Steps:
+    return _fold(replace(call, callee=_option(kind)), ids, *others, **options)
 
 
-def _lookup_sparse(call: SeenCall) -> Steps:
-    words, x = call.sparse(1, "sp_ids")
-    weights = call.sparse(2, "sp_weights")[0] if call.get(2, "sp_weights") else None
-    _require(call.get(4, "max_norm") is None)
-    bags = Named(words.name.replace(".values", ".indices[:, 0]"), Array(x.indices.data[:, 0]))
-    return _bag(
-        call.array(0), words, bags, weights, call.option(3, "combiner", "mean"), call.result
-    )
-
-
-def _reduceat(call: SeenCall) -> Steps:
-    """Each start reduces up to the next. One that is not below the next gives its own value."""
-    values, starts = call.array(0), call.array(1, "indices", rank=1)
-    _require(not call.option(2, "axis"))
-    sizes = np.maximum(np.diff(starts.data, append=len(values.data)), 1)
-    targets = np.repeat(np.arange(sizes.size), sizes)
-    origins = np.arange(targets.size) + (starts.data - np.cumsum(sizes) + sizes)[targets]
-    routes = (Routes(values, origins, targets, row_width(values.array)),)
-    quirk = "Segment {} is not empty: a start that is not below the next gives its own value."
-    remark = "".join(map(quirk.format, np.flatnonzero(np.diff(starts.data) <= 0)[:1]))
-    return [
-        TracedStep("reduce", (starts, values), (call.result,), call.how, (), routes, remark=remark)
-    ]
-
-
-def _axes(call: SeenCall, rank: int) -> list[int]:
-    axis = call.option(1, "axis dim")
-    return list(range(rank)) if axis is None else [int(at) % rank for at in np.ravel(axis)]
-
-
-def _along_axes(call: SeenCall) -> Steps:
-    values = call.array(0, _FIRST + " input_tensor")
-    _require(set(call.keywords) <= {"axis", "dim", "keepdims", "keepdim", "dtype"})
-    builtin = call.callee.startswith("builtins")
-    _require(len(call.positional) == 1 or not builtin)
-    gone = [0] if builtin else _axes(call, values.data.ndim)
-    shape = [1 if axis in gone else size for axis, size in enumerate(values.data.shape)]
-    targets = np.broadcast_to(np.arange(call.result.data.size).reshape(shape), values.data.shape)
-    routes = (Routes(values, np.arange(targets.size), targets.ravel()),)
-    step = TracedStep("linked", (values,), (call.result,), call.how, routes=routes)
-    return [_require(bears_out(step) and step)]
-
-
-def _matmul(call: SeenCall) -> Steps:
-    a, b = call.array(0), call.array(1, "b other")
-    _require(max(a.data.ndim, b.data.ndim) <= 2 and len(call.positional) == 2 and not call.keywords)
-    rows, inner, columns = a.data.size // max(1, len(b.data)), len(b.data), row_width(b.array)
-    _require(rows * inner * columns <= 10**5 and rows * columns == call.result.data.size)
-    i, k, j = np.indices((rows, inner, columns)).reshape(3, -1)
-    routes = Routes(a, i * inner + k, i * columns + j), Routes(b, k * columns + j, i * columns + j)
-    return [TracedStep("linked", (a, b), (call.result,), "dot", routes=routes)]
-
-
-# Sparse tensors.
-
-
-def _numbered(name: str, x: Sparse, axes: Sequence[int]) -> Named:
-    """Return ids that number the cells along some axes of `x`."""
-    columns, sizes = [x.indices.data[:, axis] for axis in axes], [x.shape[axis] for axis in axes]
-    ids = np.ravel_multi_index(columns, sizes) if axes else np.zeros(len(x.values.data), int)
-    return Named(name, Array(np.asarray(ids), axes_of=(x.indices, tuple(axes))))
-
-
-def _sparse_reduction(call: SeenCall) -> Steps:
-    values, x = call.sparse(0)
-    kept = [axis for axis in range(len(x.shape)) if axis not in _axes(call, len(x.shape))]
-    ids, units = _numbered("ids", x, kept), np.arange(len(values.data))
-    _require(call.how == "sum" or len(np.unique(x.indices.data, axis=0)) == units.size)
-    routes = Routes(values, units, ids.data, slots=units)
-    step = TracedStep("reduce", (values,), (call.result,), call.how, (ids,), (routes,))
-    if call.option(99, "implicit_zeros"):
-        length = np.prod(
-            [size for axis, size in enumerate(x.shape) if axis not in kept], dtype=float
-        )
-        step = replace(step, gaps=length - np.bincount(ids.data, minlength=call.result.data.size))
-    _require(not isinstance(call.result.value, Sparse))
-    return [step if isinstance(call.result.value, Array) else replace(step, kind="linked", ids=())]
-
-
-def _by_cell(call: SeenCall, given: Sequence[Named], remark: str) -> Steps:
-    """Route each stored value to the cell with its coordinates. Later tensors replace earlier."""
-    made = call.result.value
-    taken, routes = np.zeros(0, np.int64), []
-    for named in reversed(given):
-        x, source = named.value, named.parts()[0]
-        cells = np.arange(source.data.size)
-        cells = _numbered("", x, range(len(x.shape))).data if isinstance(x, Sparse) else cells
-        origins = np.flatnonzero(~np.isin(cells, taken))
-        taken, targets = np.concatenate([taken, cells]), cells[origins]
-        if isinstance(made, Sparse):
-            stored = _numbered("", made, range(len(made.shape))).data
-            order = np.argsort(stored)
-            targets = order[np.searchsorted(stored, targets, sorter=order)]
-        routes.append(Routes(source, origins, targets))
-    return [TracedStep("linked", tuple(given), (call.result,), routes=tuple(routes), remark=remark)]
-
-
-def _to_dense(call: SeenCall) -> Steps:
-    call.sparse(0)
-    return _by_cell(call, [_require(call.get(0, _FIRST))], "Each entry goes to its coordinates.")
-
-
-def _put(call: SeenCall) -> Steps:
-    given = [_require(call.get(0, "target")), _require(call.get(1, "updates"))]
-    (step,) = _by_cell(call, given, "An update replaces what its cell held, and other cells stay.")
-    return [replace(step, before=given[0].value) if isinstance(given[0].value, Array) else step]
-
-
-def _retain(call: SeenCall) -> Steps:
-    values, mask = call.sparse(0)[0], call.array(1, "mask to_retain", rank=1)
-    kept = np.flatnonzero(mask.data)
-    routes = (Routes(values, kept, np.arange(kept.size), slots=kept),)
-    remark = f"The mask keeps {kept.size:,} of {mask.data.size:,} entries, each at its coordinates."
-    given = (_require(call.get(0, _FIRST)),)
-    return [TracedStep("linked", given, (call.result,), "", (mask,), routes, remark=remark)]
-
-
-def _unique(call: SeenCall) -> Steps:
-    """Route each key to its distinct value. Other results get no routes."""
-    keys, distinct = call.array(0, _FIRST + " ar"), call.result.parts()[0].data
-    _require(distinct.ndim == 1 and call.option(99, "axis dim") is None)
-    order, cells = np.argsort(distinct), np.arange(keys.data.size)
-    places = np.minimum(np.searchsorted(distinct, keys.data.ravel(), sorter=order), order.size - 1)
-    _require(indexing.moved(distinct, order[places], keys.data.ravel()))
-    routes = (Routes(keys, cells, order[places]),)
-    remark = "Equal keys share one place."
-    return [TracedStep("linked", (keys,), (call.result,), "unique", (), routes, remark=remark)]
-
-
-def _sort(call: SeenCall) -> Steps:
-    values = call.array(0, rank=1)
-    order = np.argsort(values.data, kind="stable")
-    step = _require(indexing.read(values, order, (), call.result, False))
-    return [replace(step, kind="select", how="sort")]
-
-
-def _reduce(call: SeenCall) -> Steps:
-    how, first = call.name, 1
-    if how == "reduce":
-        how, first = call.option(1, "kind"), 2
-    ids, values = call.array(0, ""), call.array(first, "values")
-    if values.data.dtype == bool:
-        how = {"max": "any", "min": "all"}.get(how, how)
-    if call.get(first + 1, "divide_by") is None:
-        return _reduction(how, values, ids, call.result)
-    _require(how == "sum")
-    return _divided(values, ids, call.array(first + 1, "divide_by"), call.result)
-
-
-def _divided(values: Named, ids: Named, divisors: Named, result: Named) -> Steps:
+@_explains("Segments.{}", "sum max min prod")
+def _fold(call: SeenCall, ids: Named, values: Named, divide_by: Given = None) -> Steps:
     """Tell a sum and a division apart, though the kernel does both and keeps no totals."""
-    routes = _by_id(values, ids, result)
+    result, logical = call.result, {"max": "any", "min": "all"} if values.data.dtype == bool else {}
+    if divide_by is None:
+        return _reduction(logical.get(call.how, call.how), values, ids, result)
+    _require(call.how == "sum")
+    routes = _steered(values, None, ids, result)
     totals = np.zeros((len(result.data), routes.width), np.result_type(result.data, np.float64))
     with np.errstate(all="ignore"):
-        np.add.at(totals, routes.targets, routes.carried(np.arange(routes.targets.size)))
+        np.add.at(totals, routes.targets, routes.carried(slice(None)))
     total = Named("total", Array(totals.reshape(result.data.shape)))
-    below = Formula(per_row(divisors, result))
+    below = Formula(per_row(divide_by, result))
     formula = Formula(result, "/", (Formula(total), below))
-    if not divisors.data.all():
+    if not divide_by.data.all():
         zero = Formula(Named("", ScalarValue(0)))
         usable = Formula(Named("", Array(below.result.data != 0)), "!=", (below, zero))
         formula = Formula(result, "where", (usable, formula, zero))
-    division = TracedStep("map", (total, below.result), (result,), formula=formula)
-    return [*_reduction("sum", values, ids, total), division]
+    summed = TracedStep("reduce", (values,), (total,), "sum", (ids,), (routes,))
+    return [summed, call.step("map", (total, below.result), formula=formula)]
 
 
 def per_row(vector: Named, rows: Named) -> Named:
     """Return one number for each row in a shape that broadcasts along those rows."""
     more = rows.data.ndim - vector.data.ndim
-    column = vector.data.reshape(vector.data.shape + (1,) * more)
-    return Named(
-        vector.name, Array(column) if more or vector.array.kind != "array" else vector.value
-    )
+    column = Array(vector.data.reshape(vector.data.shape + (1,) * more))
+    return Named(vector.name, column if more or vector.array.kind != "array" else vector.value)
 
 
-def _count(call: SeenCall) -> Steps:
-    ids = call.array(0, "ids x input arr")
-    return _reduction("count", ids, ids, call.result)
+@_explains("sl.embedding_bag")
+def _bag(
+    call: SeenCall,
+    table: Named,
+    ids: Named,
+    bags: Given = None,
+    size: Given = None,
+    weights: Given = None,
+    combine: Given = None,
+) -> Steps:
+    """Route row ``ids[k]`` of a table to bag ``bags[k]``, and weight k to all of that bag."""
+    routes = _steered(table, ids, _require(bags), call.result)
+    how = _option(combine, "sum" if call.name == "embedding_bag" else call.how)
+    step = call.step("reduce", (table,), routes, how=how, ids=(ids, bags), looks_up=True)
+    if weights is None:
+        return [step]
+    slots: Any = routes.slots
+    amounts = weights.array.data.reshape(-1, 1)[slots]
+    weighing = Routes(weights, slots, routes.targets, routes.width, amounts)
+    return [replace(step, kind="linked", inputs=(weights, table), routes=(routes, weighing))]
 
 
-def _bincount(call: SeenCall) -> Steps:
-    if call.get(1, "weights") is None:
-        return _count(call)
-    return _reduction("sum", call.array(1, "weights"), call.array(0), call.result)
+@_explains("tf.sparse.segment_{}", "sum mean sqrt_n")
+def _sparse_segment_op(
+    call: SeenCall, values: Named, ids: Named, segment_ids: Named, size: Given = None
+) -> Steps:
+    return _bag(call, values, ids, segment_ids)
 
 
-def _scatter(call: SeenCall) -> Steps:
-    values, ids = call.array(0, "values"), call.array(1, "ids")
-    routes = _by_id(values, ids, call.result)
-    step = TracedStep("write", (values,), (call.result,), "=", (ids,), (routes,))
-    fill = call.get(3, "fill")
-    if fill and isinstance(fill.value, Array):
-        _require(fill.data.shape == call.result.data.shape)
-        step = _onto(replace(step, before=fill.value), fill)
-    return [step]
+@_explains("embedding_lookup_sparse")
+def _lookup_sparse(
+    call: SeenCall, values: Named, sp_ids: Named, sp_weights: Given = None, combiner: Given = None
+) -> Steps:
+    (words, x), weights = _stored(sp_ids), sp_weights and _stored(sp_weights)[0]
+    bags = Named(words.name.replace(".values", ".indices[:, 0]"), Array(x.indices.data[:, 0]))
+    return _bag(replace(call, callee="mean"), values, words, bags, None, weights, combiner)
 
 
-def _gathered(table: Named, ids: Named, result: Named) -> TracedStep:
-    """Route to each entry the row that its id names. Padding fetches nothing."""
-    flat, width = ids.data.ravel().astype(np.int64, copy=False), row_width(table.array)
-    _require(width and flat.size * width == result.data.size)
-    targets = np.flatnonzero((flat >= 0) & (flat < len(table.data)))
-    routes = Routes(table, flat[targets], targets, width, slots=targets)
-    return TracedStep("gather", (table,), (result,), "ids", (ids,), (routes,))
+@_explains("xp.place sl.scatter")
+def _scatter(call: SeenCall, values: Named, ids: Named, size: Named, fill: Given = None) -> Steps:
+    routes = _steered(values, None, ids, call.result)
+    step = call.step("write", (values,), routes, how="=", ids=(ids,))
+    if fill is None or not isinstance(fill.value, Array):
+        return [step]
+    _require(fill.data.shape == call.result.data.shape)
+    return _onto(call, step, fill, before=fill.value)
 
 
-def _gather(call: SeenCall) -> Steps:
-    return [_gathered(call.array(0, "values"), call.array(1, "ids"), call.result)]
+@_explains("xp.gather sl.gather Pattern.take")
+def _gather(call: SeenCall, values: Named, ids: Named, *flags: Given) -> Steps:
+    lazy = isinstance(call.result.value, LookedUp)
+    remark = "The kernel does this on the fly, and never stores these rows." * lazy
+    routes = _steered(values, ids, None, call.result)
+    return [call.step("gather", (values,), routes, how="ids", ids=(ids,), remark=remark)]
 
 
-def _spread(call: SeenCall) -> Steps:
-    table = call.array(1, "table results")
-    step = _gathered(table, call.array(0, ""), call.result)
-    if isinstance(call.result.value, LookedUp):
-        step = replace(step, remark="The kernel does this on the fly, and never stores these rows.")
-    return [step]
+@_explains("Segments.spread Segments.look_up")
+def _spread(call: SeenCall, ids: Named, table: Given = None, results: Given = None) -> Steps:
+    return _gather(call, _require(table or results), ids)
 
 
-def _expand(call: SeenCall) -> Steps:
-    """Explain lengths or offsets as the segments' numbers, each repeated as often as it is long."""
-    given, steps = call.array(0, call.callee.removeprefix("Segments.from_"), rank=1), []
-    lengths = given
-    if call.callee.endswith("offsets"):
-        ends = Named(f"{enclosed(given.name)}[1:]", Array(given.data[1:]))
-        starts = Named(f"{enclosed(given.name)}[:-1]", Array(given.data[:-1]))
-        lengths = Named("lengths", Array(ends.data - starts.data))
-        formula = Formula(lengths, "-", (Formula(ends), Formula(starts)))
-        steps.append(TracedStep("map", (ends, starts), (lengths,), formula=formula))
-    numbers = Named("segment", Array(np.arange(len(lengths.data))))
-    return steps + _repeat(replace(call, positional=[numbers, lengths]))
+@_explains("Segments.from_lengths")
+def _from_lengths(call: SeenCall, lengths: Named) -> Steps:
+    """Explain lengths as the segments' numbers, each repeated as often as it is long."""
+    return _repeat(call, Named("segment", Array(np.arange(len(_vector(lengths).data)))), lengths)
 
 
-def _normalise(call: SeenCall) -> Steps:
-    values, ids = call.array(0, "values"), call.array(1, "ids")
-    _require(values.data.size and not call.option(9, "joint"))
-    flat, entries = ids.data.ravel().astype(np.int64, copy=False), np.arange(ids.data.size)
-    limit = call.option(2, "num_segments", getattr(ids.value, "num_segments", np.inf))
-    _require(((flat >= 0) & (flat < limit)).all())
+@_explains("Segments.from_offsets")
+def _from_offsets(call: SeenCall, offsets: Named) -> Steps:
+    ends = Named(f"{enclosed(offsets.name)}[1:]", Array(offsets.data[1:]))
+    starts = Named(f"{enclosed(offsets.name)}[:-1]", Array(offsets.data[:-1]))
+    lengths = Named("lengths", Array(ends.data - starts.data))
+    formula = Formula(lengths, "-", (Formula(ends), Formula(starts)))
+    difference = TracedStep("map", (ends, starts), (lengths,), formula=formula)
+    return [difference, *_from_lengths(call, lengths)]
+
+
+@_explains("sl.segment_softmax sl.segment_log_softmax")
+def _normalise(call: SeenCall, values: Named, ids: Named, num_segments: Given = None) -> Steps:
+    flat, entries = ids.array.data.ravel().astype(np.int64, copy=False), np.arange(ids.data.size)
+    limit = _option(num_segments, getattr(ids.value, "num_segments", np.inf))
+    _require(values.data.size and ((flat >= 0) & (flat < limit)).all())
     routes = Routes(values, entries, flat, row_width(values.array, ids.data.ndim), slots=entries)
     how = "log-softmax" if "log" in call.callee else "softmax"
-    return [TracedStep("normalise", (values,), (call.result,), how, (ids,), (routes,))]
+    return [call.step("normalise", (values,), routes, how=how, ids=(ids,))]
 
 
-def _positions(call: SeenCall) -> Steps:
+# Along axes.
+
+
+@_explains("reduceat.{}", _UFUNCS)
+def _reduceat(call: SeenCall, values: Named, ids: Named, axis: Given = None) -> Steps:
+    """Each start reduces up to the next. One that is not below the next gives its own value."""
+    _require(not _option(axis))
+    starts = _vector(ids).data
+    sizes = np.maximum(np.diff(starts, append=len(values.data)), 1)
+    targets = np.repeat(np.arange(sizes.size), sizes)
+    origins = np.arange(targets.size) + (starts - np.cumsum(sizes) + sizes)[targets]
+    routes = Routes(values, origins, targets, row_width(values.array))
+    quirk = "Segment {} is not empty: a start that is not below the next gives its own value."
+    remark = "".join(map(quirk.format, np.flatnonzero(np.diff(starts) <= 0)[:1]))
+    return [call.step("reduce", (ids, values), routes, how=call.how, remark=remark)]
+
+
+def _axes(axis: Given, rank: int) -> list[int]:
+    return [int(at) % rank for at in np.ravel(_option(axis, range(rank)))]
+
+
+@_explains("{0} reduce_{0} amax amin", f"{_FOLDS} any all")
+def _along_axes(call: SeenCall, values: Named, axis: Given = None, flag: Given = None) -> Steps:
+    builtin = call.callee.startswith("builtins")  # whose second argument is no axis
+    _require(axis is None or not (builtin or getattr(axis.value, "kind", "") == "array"))
+    gone = [0] if builtin else _axes(axis, values.array.data.ndim)
+    shape = [1 if at in gone else size for at, size in enumerate(values.array.data.shape)]
+    targets = np.broadcast_to(np.arange(call.result.data.size).reshape(shape), values.data.shape)
+    routes = Routes(values, np.arange(targets.size), targets.ravel())
+    step = call.step("linked", (values,), routes, how=call.how)
+    return [_require(bears_out(step) and step)]
+
+
+@_explains("matmul dot")
+def _matmul(call: SeenCall, a: Named, b: Named) -> Steps:
+    rows, inner, columns = a.data.size // max(1, len(b.data)), len(b.data), row_width(b.array)
+    _require(max(a.array.data.ndim, b.data.ndim) <= 2)
+    _require(rows * inner * columns <= 10**5 and rows * columns == call.result.data.size)
+    i, k, j = np.indices((rows, inner, columns)).reshape(3, -1)
+    routes = Routes(a, i * inner + k, i * columns + j), Routes(b, k * columns + j, i * columns + j)
+    return [call.step("linked", (a, b), *routes, how="dot")]
+
+
+@_explains("argsort xp.argsort Segments.order xp.nonzero flatnonzero")
+def _positions(call: SeenCall, values: Named, axis: Given = None) -> Steps:
     """Explain argsort and nonzero: the result says where each of its cells came from."""
-    source, positions = call.array(0, rank=1), call.result.array.data
-    _require(
-        len(call.positional) < 3 and not {"descending", "direction", "size"} & set(call.keywords)
-    )
-    routes = Routes(source, positions, np.arange(positions.size))
-    kind: Any = "nonzero" if call.callee.endswith("nonzero") else "sort"
-    return [TracedStep(kind, (source,), (call.result,), routes=(routes,))]
+    routes = Routes(_vector(values), call.result.array.data, np.arange(call.result.data.size))
+    return [call.step("nonzero" if call.name.endswith("nonzero") else "sort", (values,), routes)]
 
 
-def _cumsum(call: SeenCall) -> Steps:
-    _require(set(call.keywords) <= {"axis", "dim", "dtype"} and len(call.positional) < 3)
-    return [TracedStep("cumsum", (call.array(0, rank=1),), (call.result,))]
+@_explains("cumsum xp.cumsum")
+def _cumsum(call: SeenCall, values: Named, axis: Given = None) -> Steps:
+    return [call.step("cumsum", (_vector(values),))]
 
 
-def _repeat(call: SeenCall) -> Steps:
-    values, counts = call.array(0), _require(call.get(1, "repeats"))
-    if (
-        values.array.home == "torch"
-        or values.data.ndim != 1
-        or counts.data.shape != values.data.shape
-    ):
-        return _replay(call)
-    origins = np.repeat(np.arange(values.data.size), counts.data.astype(np.int64))
-    _require(origins.size == call.result.data.size)
-    routes = Routes(values, origins, np.arange(origins.size))
-    return [TracedStep("gather", (counts, values), (call.result,), "repeat", routes=(routes,))]
+@_explains("unique unique_with_counts sl.unique")
+def _unique(call: SeenCall, values: Named, *flags: Given) -> Steps:
+    """Route each key to its distinct value. Other results get no routes."""
+    keys, distinct = values.array.data.ravel(), _vector(call.result.parts()[0]).data
+    order = np.argsort(distinct)
+    places = order[np.minimum(np.searchsorted(distinct, keys, sorter=order), order.size - 1)]
+    _require(indexing.moved(distinct, places, keys))
+    routes, remark = Routes(values, np.arange(keys.size), places), "Equal keys share one place."
+    return [call.step("linked", (values,), routes, how="unique", remark=remark)]
 
 
-def _ravel(call: SeenCall) -> Steps:
+# Sparse tensors.
+
+
+def _stored(given: Named) -> tuple[Named, Sparse]:
+    """Return the stored values of an argument that must be sparse, and the tensor."""
+    return _require(isinstance(given.value, Sparse) and (given.parts()[0], given.value))
+
+
+def _strides(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
+    """Return what each coordinate counts for, where the cells along some axes are numbered."""
+    strides, cells = [0] * len(shape), 1
+    for axis in reversed(axes):
+        strides[axis], cells = cells, cells * shape[axis]
+    _require(cells < 2**63)
+    return strides
+
+
+def _numbered(x: Sparse, axes: Sequence[int] | None = None) -> np.ndarray:
+    strides = _strides(x.shape, range(len(x.shape)) if axes is None else axes)
+    return x.indices.data @ np.array(strides, np.int64)
+
+
+@_explains("sl.reduce_{}", f"{_FOLDS} any all count logsumexp")
+@_explains("tf.sparse.reduce_sum tf.sparse.reduce_max")
+def _sparse_reduction(
+    call: SeenCall,
+    values: Named,
+    axis: Given = None,
+    keepdims: Given = None,
+    *,
+    implicit_zeros: Given = None,
+) -> Steps:
+    values, x = _stored(values)
+    gone, entries = _axes(axis, len(x.shape)), np.arange(len(values.data))
+    kept = tuple(at for at in range(len(x.shape)) if at not in gone)
+    ids = Named("ids", Array(_numbered(x, kept), axes_of=(x.indices, kept)))
+    # Repeated cells are added up first. Numbers that wrap round can only seem to repeat.
+    keys = x.indices.data @ np.cumprod([1, *x.shape[:0:-1]])[::-1]
+    _require(call.how == "sum" or np.diff(np.sort(keys)).all())
+    routes = Routes(values, entries, ids.data, slots=entries)
+    step = call.step("reduce", (values,), routes, how=call.how, ids=(ids,))
+    if _option(implicit_zeros):
+        length = np.prod([x.shape[at] for at in gone], dtype=float)
+        step = replace(step, gaps=length - np.bincount(ids.data, minlength=call.result.data.size))
+    _require(not isinstance(call.result.value, Sparse))
+    return [step if isinstance(call.result.value, Array) else replace(step, kind="linked", ids=())]
+
+
+def _by_cell(call: SeenCall, given: Sequence[Named], **more: Any) -> Steps:
+    """Route each stored value to the cell with its coordinates. Later tensors replace earlier."""
+    taken, routes = np.zeros(0, np.int64), []
+    for named in reversed(given):
+        x, source = named.value, named.parts()[0]
+        cells = _numbered(x) if isinstance(x, Sparse) else np.arange(source.data.size)
+        origins = np.flatnonzero(~np.isin(cells, taken))
+        taken, targets = np.concatenate([taken, cells]), cells[origins]
+        if isinstance(call.result.value, Sparse):
+            order = np.argsort(stored := _numbered(call.result.value))
+            targets = order[np.searchsorted(stored, targets, sorter=order)]
+        routes.append(Routes(source, origins, targets))
+    return [call.step("linked", given, *routes, **more)]
+
+
+@_explains("sl.to_dense to_dense")
+def _to_dense(
+    call: SeenCall, values: Named, fill: Given = None, default_value: Given = None
+) -> Steps:
+    _stored(values)
+    return _by_cell(call, [values], remark="Each entry goes to its coordinates.")
+
+
+@_explains("sl.put")
+def _put(call: SeenCall, target: Named, updates: Named) -> Steps:
+    remark = "An update replaces what its cell held, and other cells stay."
+    before = target.value if isinstance(target.value, Array) else None
+    return _by_cell(call, [target, updates], remark=remark, before=before)
+
+
+@_explains("sl.retain retain")
+def _retain(call: SeenCall, values: Named, mask: Named) -> Steps:
+    kept = np.flatnonzero(_vector(mask).data)
+    routes = Routes(_stored(values)[0], kept, np.arange(kept.size), slots=kept)
+    remark = f"The mask keeps {kept.size:,} of {mask.data.size:,} entries, each at its coordinates."
+    return [call.step("linked", (values,), routes, ids=(mask,), remark=remark)]
+
+
+@_explains("SparseTensor.segments Pattern.by Pattern.groups Pattern.keys")
+def _ravel(call: SeenCall, owner: Named, *given: Given) -> Steps:
     """Explain ids that number some axes of a sparse tensor in row-major order."""
-    owner, *given = call.positional
-    x = owner.value
-    if not isinstance(x, Sparse | Coordinates):
-        return []
+    x = _require(isinstance(owner.value, Sparse | Coordinates) and owner.value)
     indices = (
         Named(f"{enclosed(owner.name)}.indices", x.indices) if isinstance(x, Sparse) else owner
     )
-    keys = [as_key(axes.value) for axes in given]
-    _require(all(key is not indexing.UNKNOWN for key in keys))
-    axes = [int(axis) for key in keys for axis in np.ravel(key)]
-    if call.callee == "Pattern.keys" and not given:
-        axes = list(range(len(x.shape)))
-    strides, cells = [0] * len(x.shape), 1
-    for axis in reversed(axes):
-        strides[axis], cells = cells, cells * x.shape[axis]
+    axes = [int(axis) for some in given for axis in np.ravel(_option(some))]
+    axes = list(range(len(x.shape))) if call.name == "keys" and not given else axes
+    strides = _strides(x.shape, axes)
     # Where there are too many cells to number, the ids are ranks instead.
-    _require(cells < 2**63)
     _require(np.array_equal(indices.data @ np.array(strides, np.int64), call.result.data))
     call.result.array.axes_of = indices.array, tuple(axes)
     formula = Formula(Named("strides", ScalarValue(tuple(strides))))
-    return [TracedStep("ravel", (indices,), (call.result,), formula=formula)]
+    return [call.step("ravel", (indices,), formula=formula)]
 
 
-def _unravel(call: SeenCall) -> Steps:
-    cells = call.result.value
-    assert isinstance(cells, Coordinates)
-    _require(cells.shape)
-    formula = Formula(Named("shape", ScalarValue(cells.shape)))
-    return [TracedStep("unravel", (call.array(0, "positions"),), (call.result,), formula=formula)]
-
-
-def _each(pattern: str, words: str) -> str:
-    return " ".join(map(pattern.format, words.split()))
-
-
-_BY_IDS = "take take_along_axis take_along_dim gather gather_nd index_select boolean_mask"
-_BY_IDS += " masked_select embedding_lookup"
-_JOINS = "concatenate concat cat stack hstack vstack column_stack"
-_REARRANGES = "reshape view ravel flatten squeeze unsqueeze expand_dims transpose permute swapaxes"
-_REARRANGES += " T flip reverse roll tile broadcast_to expand delete diag diagonal triu tril"
-_FOLDS, _UFUNCS = "sum mean max min prod", "add maximum minimum multiply logical_or logical_and"
-
-# A name with no family stands for that function, or method, in any of the other frameworks.
-_RULES: dict[str, Callable[[SeenCall], Steps]] = {
-    callee: rule
-    for rule, callees in {
-        _replay: f"{_BY_IDS} {_JOINS} {_REARRANGES} np.append repeat_interleave",
-        _reshape: "xp.reshape",
-        _concatenate: "xp.concatenate",
-        _repeat: "repeat",
-        _sort: "np.sort builtins.sorted",
-        _gather: "xp.gather sl.gather Pattern.take",
-        _spread: "Segments.spread Segments.look_up",
-        _scatter: "xp.place sl.scatter",
-        _at: _each("at.{}", _UFUNCS) + " " + _each("jax.at.{}", "get set add multiply mul max min"),
-        _scatter_nd: "scatter_nd " + _each("tensor_scatter_nd_{}", "update add sub max min"),
-        _torch_scatter: "index_add index_copy index_reduce scatter scatter_add scatter_reduce",
-        _segment_op: _each("sl.segment_{}", f"{_FOLDS} any all logsumexp argmax argmin")
-        + _each(" segment_{0} unsorted_segment_{0}", f"{_FOLDS} sqrt_n"),
-        _sparse_segment_op: _each("tf.sparse.segment_{}", "sum mean sqrt_n"),
-        _embedding_bag: "sl.embedding_bag",
-        _lookup_sparse: "embedding_lookup_sparse",
-        _reduce: _each("Segments.{}", "reduce sum max min prod"),
-        _reduceat: _each("reduceat.{}", _UFUNCS),
-        _count: "Segments.counts sl.segment_count",
-        _bincount: "bincount",
-        _normalise: "sl.segment_softmax sl.segment_log_softmax",
-        _along_axes: _each("{0} reduce_{0}", f"{_FOLDS} any all") + " amax amin",
-        _matmul: "matmul dot",
-        _sparse_reduction: _each("sl.reduce_{}", f"{_FOLDS} any all count logsumexp")
-        + " tf.sparse.reduce_sum tf.sparse.reduce_max",
-        _to_dense: "sl.to_dense to_dense",
-        _put: "sl.put",
-        _retain: "sl.retain retain",
-        _unique: "unique unique_with_counts sl.unique",
-        _expand: "Segments.from_lengths Segments.from_offsets",
-        _positions: "argsort xp.argsort Segments.order xp.nonzero flatnonzero",
-        _cumsum: "cumsum xp.cumsum",
-        _ravel: "SparseTensor.segments Pattern.by Pattern.groups Pattern.keys",
-        _unravel: "Pattern.at",
-    }.items()
-    for callee in callees.split()
-}
+@_explains("Pattern.at")
+def _unravel(call: SeenCall, positions: Named, shape: Named, flag: Given = None) -> Steps:
+    formula = Formula(Named("shape", ScalarValue(_require(getattr(call.result.value, "shape", 0)))))
+    return [call.step("unravel", (_vector(positions),), formula=formula)]

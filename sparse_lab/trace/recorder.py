@@ -5,7 +5,7 @@ import functools
 import inspect
 import math
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import CellType, FunctionType, MethodType
 from typing import Any
@@ -14,8 +14,9 @@ from sparse_lab.backends import xp
 from sparse_lab.core.op import with_body
 from sparse_lab.trace.callees import BOOKKEEPING, identify, in_library, is_op
 from sparse_lab.trace.rewrite import rewrite
+from sparse_lab.trace.snapshots import Snapshots
 from sparse_lab.trace.source import RECORDER, Source, source_of
-from sparse_lab.trace.values import Snapshots, Value, is_unchanged
+from sparse_lab.trace.values import Value, is_unchanged
 
 # Past these limits the function goes on unrecorded, at nearly its own speed.
 MOST_ROUNDS = 32  # of one loop
@@ -24,6 +25,7 @@ MOST_CALLS = 200
 MOST_DEPTH = 6
 MOST_WATCHED = 1000  # cells of a variable that a statement does not name, yet may change
 MOST_WORK = 250_000_000  # see Snapshots.work
+_PLACES = ast.Name | ast.Attribute | ast.Subscript | ast.Call  # whose objects others may reach
 
 
 @dataclass(eq=False)
@@ -36,10 +38,21 @@ class Event:
     changed: dict[ast.AST, Value] = field(default_factory=dict)  # in place, by the statement
     variables: dict[str, Value] = field(default_factory=dict)  # that it names, afterwards
     others: dict[str, Value] = field(default_factory=dict)  # the small ones that it does not
+    disturbed: set[ast.AST] = field(default_factory=set)  # an operand changed while they ran
     callees: dict[ast.AST, str] = field(default_factory=dict)
     runs: dict[ast.AST, "TracedRun"] = field(default_factory=dict)
     kind: str = "ran"  # or "round": a loop began one; "left out": it ran on; "raised"
     count: int = 0  # of rounds that were left out
+
+    def opened(self, node: Any) -> tuple["TracedRun", ...]:
+        """Return the run of a call, if it can be looked into."""
+        return (run,) if (run := self.runs.get(node)) and run.source else ()
+
+    def operands(self, node: ast.AST) -> Iterator[ast.AST]:
+        """Yield the expressions that go directly into `node`, with tuples taken apart."""
+        for child in ast.iter_child_nodes(node):
+            whole = child in self.values and not isinstance(child, ast.Tuple)
+            yield from [child] if whole or isinstance(child, ast.Constant) else self.operands(child)
 
 
 @dataclass(eq=False)
@@ -110,9 +123,8 @@ class _Watcher:
     def opens(self, fn: Any, depth: int) -> bool:
         """Tell whether to look inside a call: the library's and the learner's own, for a while."""
         body = _function(fn)
-        if body is None or depth > MOST_DEPTH or self.calls > MOST_CALLS:
-            return False
-        if self.snapshots.work > MOST_WORK:
+        spent = depth > MOST_DEPTH or self.calls > MOST_CALLS or self.snapshots.work > MOST_WORK
+        if body is None or spent:
             return False
         if isinstance(fn, MethodType) and body.__module__.startswith("sparse_lab.core"):
             return False  # the methods of Segments and the like are moves in their own right
@@ -127,14 +139,19 @@ class _Watcher:
         name = getattr(fn, "__name__", type(fn).__name__).strip("<>")
         run = TracedRun(name, source_of(body) if body else None, in_library(fn), identify(fn))
         run.summary = " ".join(str(body and fn.__doc__ or "").strip().split("\n\n")[0].split())
-        target, recorder = fn, None
-        if body and run.source:
-            recorder = _Recorder(self, run, run.source, depth)
-            target = recorder.function_like(body)
-            if isinstance(fn, MethodType):
-                target = MethodType(target, fn.__self__)
-            elif is_op(fn):
-                target = with_body(fn, self._noting(run, target, body))
+        recorder = _Recorder(self, run, run.source, depth) if run.source else None
+        target = recorded = recorder.function_like(body) if recorder and body else fn
+
+        def between_frame_and_body(*args: Any, **kwargs: Any) -> Any:
+            run.handed_in = self._named(body, args, kwargs)
+            result = recorded(*args, **kwargs)
+            run.handed_out = self.snapshots.take(result)
+            return result
+
+        if recorder and isinstance(fn, MethodType):
+            target = MethodType(recorded, fn.__self__)
+        elif recorder and is_op(fn):
+            target = with_body(fn, between_frame_and_body)
 
         def call(*args: Any, **kwargs: Any) -> Any:
             run.arguments, run.keywords = self._named(fn, args, kwargs), tuple(kwargs)
@@ -153,31 +170,15 @@ class _Watcher:
 
         return run, call
 
-    def _noting(
-        self, run: TracedRun, recorded: Callable[..., Any], body: Any
-    ) -> Callable[..., Any]:
-        """Wrap an op's recorded body, to note what passes between it and its frame."""
-
-        def noted(*args: Any, **kwargs: Any) -> Any:
-            run.handed_in = self._named(body, args, kwargs)
-            result = recorded(*args, **kwargs)
-            run.handed_out = self.snapshots.take(result)
-            return result
-
-        return noted
-
     def _named(self, fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Value]:
-        return {n: self.snapshots.take(x) for n, x in _by_parameter(fn, args, kwargs).items()}
-
-
-def _by_parameter(fn: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    try:
-        bound = inspect.signature(fn).bind(*args, **kwargs)
-    except (TypeError, ValueError):  # the call itself will say what is wrong
-        return {**{f"argument {n}": x for n, x in enumerate(args, 1)}, **kwargs}
-    gathers = inspect.Parameter.VAR_KEYWORD
-    given = bound.arguments.items()
-    return {n: x for n, x in given if bound.signature.parameters[n].kind is not gathers} | kwargs
+        """Copy the arguments of a call, under the names of their parameters."""
+        try:
+            bound = inspect.signature(fn).bind(*args, **kwargs)
+            own = [x.name for x in bound.signature.parameters.values() if x.kind != x.VAR_KEYWORD]
+            given = {name: x for name, x in bound.arguments.items() if name in own}
+        except (TypeError, ValueError):  # the call itself will say what is wrong
+            given = {f"argument {n}": x for n, x in enumerate(args, 1)}
+        return {name: self.snapshots.take(x) for name, x in (given | kwargs).items()}
 
 
 def _is_small(shape: Any) -> bool:
@@ -221,10 +222,17 @@ class _Recorder:
         return True
 
     def see(self, number: int, x: Any) -> Any:
-        node = self._nodes[number]
-        self._objects[node] = x
-        self._event.values[node] = self._take(x)
-        return self._watcher.tap(self._run, self._event, node, x) if self._watcher.tap else x
+        node, event = self._nodes[number], self._event
+        if event.callees and self._changed(event.operands(node)):  # as a call may have
+            event.disturbed.add(node)
+        self._objects[node], event.values[node] = x, self._take(x)
+        return self._watcher.tap(self._run, event, node, x) if self._watcher.tap else x
+
+    def _changed(self, nodes: Iterable[ast.AST]) -> dict[ast.AST, Value]:
+        """Return new copies of those objects that have changed since they were seen."""
+        places = (x for x in nodes if isinstance(x, _PLACES) and x in self._objects)
+        now = {} if self._run.library else {x: self._take(self._objects[x]) for x in places}
+        return {x: new for x, new in now.items() if not is_unchanged(self._event.values[x], new)}
 
     def callee(self, number: int, fn: Any) -> Any:
         node: Any = self._nodes[number]
@@ -239,13 +247,8 @@ class _Recorder:
         return x
 
     def end(self, variables: Mapping[str, Any]) -> None:
-        event = self._event
-        for node, x in self._objects.items() if not self._run.library else ():
-            named = isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
-            if named and not is_unchanged(event.values[node], after := self._take(x)):
-                event.changed[node] = after
-        self._objects = {}
-        self._add(event, event.node, variables)
+        self._event.changed, self._objects = self._changed(self._objects), {}
+        self._add(self._event, self._event.node, variables)
 
     def _add(self, event: Event, naming: ast.AST, variables: Mapping[str, Any]) -> None:
         nodes = ast.walk(naming) if variables else ()
@@ -288,16 +291,14 @@ class _Recorder:
 
     def raised(self, error: Exception) -> None:
         """Record the statement that raised, with what it had computed until then."""
-        frames = [
-            (f, n) for f, n in traceback.walk_tb(error.__traceback__) if f.f_code is self._code
-        ]
-        if not frames or not self._run.source:
+        frames = (x for x in traceback.walk_tb(error.__traceback__) if x[0].f_code is self._code)
+        frame, line = next(frames, (None, 0))
+        if not (frame and self._run.source):
             return
-        frame, line = frames[0]
         statements = [n for n in ast.walk(self._run.source.tree) if isinstance(n, ast.stmt)]
         around = [n for n in statements[1:] if n.lineno <= line <= (n.end_lineno or 0)]
         node = around[-1] if around else statements[-1]
-        finished = any(self._event is event for event in self._run.events)
-        event = self._event if self._event.node is node and not finished else Event(node)
+        running = self._event.node is node and self._event not in self._run.events
+        event = self._event if running else Event(node)
         event.kind = "raised"
         self._add(event, getattr(node, "test", getattr(node, "iter", node)), frame.f_locals)

@@ -12,19 +12,11 @@ from sparse_lab.trace import indexing
 from sparse_lab.trace.bookkeeping import checking_lines, makes_new_values
 from sparse_lab.trace.expressions import Expressions, item_name
 from sparse_lab.trace.formulas import OPERATORS
-from sparse_lab.trace.links import at_once, copies, is_followed
+from sparse_lab.trace.links import at_once, copied, is_followed
 from sparse_lab.trace.recorder import Event, TracedRun
-from sparse_lab.trace.steps import Formula, Kind, Named, Pick, Routes, TracedStep
-from sparse_lab.trace.terms import Term, assigned_in, is_data, name_of
-from sparse_lab.trace.values import (
-    Array,
-    Group,
-    ScalarValue,
-    Sparse,
-    Value,
-    arrays_in,
-    is_unchanged,
-)
+from sparse_lab.trace.steps import Kind, Named, Routes, TracedStep
+from sparse_lab.trace.terms import Term, assigned_in, is_data, name_of, picked
+from sparse_lab.trace.values import Array, Group, ScalarValue, Value, arrays_in, is_unchanged
 
 MOST_SHARED = 100_000  # cells of an array, for its views to be matched with it
 
@@ -105,20 +97,19 @@ class Statements:
 
     def _result(self, term: Term, outputs: Sequence[Named]) -> None:
         """Tell the step that gives variables their values."""
-        targets = [part for output in outputs for part in output.parts()]
-        sources = self.parts.use(term, moved=True).parts() if not term.draft else []
         step = term.draft or TracedStep("values", self.parts.inputs(term.parts), callee="literal")
-        if any(re.search(r"[^\W\d]", x.name) for x in sources):
-            routes = copies(sources, targets)
-            alias = isinstance(getattr(self.event.node, "value", None), ast.Name)
-            step = TracedStep(
-                "copy" if routes else "values",
-                (term.named,),
-                how="alias" * (alias and bool(routes)),
-                routes=routes,
-            )
-        elif term.draft and len(outputs) > 1 and len(step.output.parts()) != len(targets):
-            step = _without_routes(step, ())
+        if not term.draft and not all(
+            x.is_literal for x in self.parts.use(term, moved=True).parts()
+        ):
+            step = copied(term.named, *outputs)
+            alias = isinstance(getattr(self.event.node, "value", None), ast.Name) and step.routes
+            step = replace(step, how="alias") if alias else step
+        parts = sum(len(output.parts()) for output in outputs)
+        if len(outputs) > 1 and (  # unpacking a dict gives its keys
+            getattr(term.value, "keyed", False) or len(term.named.parts()) != parts
+        ):
+            step = step if step.callee == "literal" else _without_routes(step, ())
+        step = replace(step, outputs=step.outputs if term.draft else ())
         step = replace(step, outputs=(*outputs, *step.outputs[1:]), part=None)
         if self.run.library and not (term.draft and makes_new_values(step, self.steps[0].inputs)):
             return
@@ -131,7 +122,7 @@ class Statements:
         if not isinstance(target, ast.Tuple | ast.List):
             output = Named(name_of(target), term.value)
             self._result(term, [output])
-            if term.pick:
+            if term.pick and _root(term.pick.source.name) in self.current:  # so it is watched
                 self.origins[output.name] = Term(output, pick=term.pick, via=term.via)
             return [output]
         items = self._items(target, term)
@@ -143,8 +134,7 @@ class Statements:
         first = len(self.steps)
         outputs = [x for pair in zip(target.elts, items, strict=True) for x in self._assign(*pair)]
         writes = [step for step in self.steps[first:] if step.part is None]
-        written = [{_root(x.name) for x in step.outputs} for step in writes]
-        if any(_read_by(x) & set().union(*written[:n]) for n, x in enumerate(writes)):
+        if any(_read_by(x) & _written_by(writes[:n]) for n, x in enumerate(writes)):
             self.steps[first:] = [step for step in self.steps[first:] if step.part is not None]
             self.tell(at_once(writes))
         return outputs
@@ -171,9 +161,8 @@ class Statements:
             old = self.parts.term(node.target)
             new = Named(old.named.name, self.event.values[node])
             computed = operator != "@" and self.parts.apply(operator, [old, term], new, None)
-            self._result(
-                computed or Term(new, TracedStep("values", self.parts.inputs([old, term]))), [new]
-            )
+            term = computed or Term(new, TracedStep("values", self.parts.inputs([old, term])))
+            self._result(term, [new])
             self._note([new])
 
     def _changed(self) -> tuple[Named, ...]:
@@ -195,8 +184,12 @@ class Statements:
         base = self.parts.term(node)
         before = base.value
         after = Named(self.parts.use(base, moved=True).name, self.event.changed.get(node, before))
+        # On a row of a list, += joins and *= repeats.
+        rank = before.data.ndim if isinstance(before, Array) and before.kind != "array" else 0
+        if how == "@=" or (how != "=" and rank > len(indexing.parts_of(key))):
+            key = indexing.UNKNOWN
         cells, step = indexing.one_place(after.value, key), None
-        if cells is not None and isinstance(before, Array):
+        if cells is not None:
             step = self._update(before, after, cells, term, terms, how)
         elif how == "=" and isinstance(after.value, Group) and (item := item_name(after, key)):
             made = after.value.parts.get(item[len(after.name) :])
@@ -207,7 +200,7 @@ class Statements:
             source, ids = self.parts.use(term, moved=True), self.parts.ids(terms)
             chosen = indexing.selection(before, key)
             step = indexing.write(before, chosen, ids, source, after, how, indexing.leads(key))
-            if step is None or not _only_writes(step):
+            if step is None:
                 outputs = self._changed() or (after,) * is_data(after.value)
                 step = TracedStep("values", tuple(x for x in (*ids, source) if x.name), outputs)
         owner = values.get(getattr(node, "value", node))
@@ -218,35 +211,32 @@ class Statements:
         return [after]
 
     def _update(
-        self, before: Array, after: Named, cells: range, term: Term, terms: Sequence[Term], how: str
+        self, before: Value, after: Named, cells: range, term: Term, terms: Sequence[Term], how: str
     ) -> TracedStep | None:
         """Explain a write to one cell or one row."""
-        if term.named.parts() != [term.named] or term.named.data.size not in (1, len(cells)):
+        fits = term.named.parts() == [term.named] and term.named.data.size in (1, len(cells))
+        if not (fits and isinstance(before, Array)):
             return None
         formula = term.formula
         if not formula.parts:
             self.parts.use(term)
         inputs = [*(leaf.result for leaf in formula.leaves()), *(part.named for part in terms)]
         via = sum((part.read for part in terms), term.via)
-        step = TracedStep(
-            "update", tuple(x for x in inputs if x.name), (after,), how, before=before
-        )
-        step = replace(step, formula=formula, via=via, written=cells)
-        node = self.event.node
-        together = isinstance(node, ast.Assign) and len(list(_stores(node))) > 1
-        return step if together or _only_writes(step) else None
+        step = TracedStep("update", tuple(x for x in inputs if x.name), (after,), how, via=via)
+        stores = (x for x in ast.walk(self.event.node) if isinstance(x, ast.Subscript))
+        certain = before.kind == "array" or sum(isinstance(x.ctx, ast.Store) for x in stores) > 1
+        if certain or indexing.keeps_the_rest(before, cells, after):
+            return replace(step, formula=formula, before=before, written=cells)
+        return None
 
-    def _effect(self, node: ast.expr) -> None:
-        owner = getattr(getattr(node, "func", None), "value", None)
-        after = self.event.changed.get(owner)  # type: ignore[arg-type]
-        if self.event.callees.get(node) == "list.append" and isinstance(after, Array):
-            base, term = self.parts.term(owner), self.parts.term(node.args[0])  # type: ignore[arg-type, attr-defined]
-            named, cells = Named(base.named.name, after), indexing.one_place(after, -1)
-            before = base.value if isinstance(base.value, Array) else None
-            if before and cells and (step := self._update(before, named, cells, term, (), "=")):
+    def _effect(self, node: Any) -> None:
+        if self.event.callees.get(node) == "list.append" and isinstance(node.func, ast.Attribute):
+            base, term = self.parts.term(node.func.value), self.parts.term(node.args[0])
+            after = Named(base.named.name, self.event.changed.get(node.func.value, base.value))
+            cells = after.value is not base.value and indexing.one_place(after.value, -1)
+            if cells and (step := self._update(base.value, after, cells, term, (), "=")):
                 self.tell(step)
-                self._note([named])
-                return
+                return self._note([after])
         step, outputs = self.parts.term(node).draft, self._changed()
         if step and step.routes and step.kind == "call":
             made = tuple(x for x in step.outputs if x.parts())
@@ -259,29 +249,29 @@ class Statements:
         """Tell what else the statement changed: views of what it wrote, and all the rest."""
         event = self.event
         done = {x.name for step in told for x in (*step.outputs, *step.targets)}
+        changed = {name_of(node): event.values[node] for node in reversed(event.changed)}
+        augmented = told[-1:] if isinstance(event.node, ast.AugAssign) else ()
         written = [
             (step, x)
             for step in told
             for x in step.targets
             if step.before
-            or step.kind == "call"
-            and x.name in map(name_of, event.changed)  # type: ignore[arg-type]
-            or (isinstance(event.node, ast.AugAssign) and step.part is None and step is told[-1])
+            or (step.kind == "call" and x.name in changed)
+            or (step in augmented and step.part is None)
         ]
         now = event.others | event.variables | {x.name: x.value for x in self._changed()}
         unexplained: list[Named] = []
         for name, value in now.items() if not self.run.library else ():
             if name in done or name in assigned_in(event.node) or isinstance(value, ScalarValue):
                 continue
-            seen = (x for n, x in event.values.items() if n in event.changed and name_of(n) == name)  # type: ignore[arg-type]
-            old = Named(name, next(seen, self.current.get(name, value)))
+            old = Named(name, changed.get(name, self.current.get(name, value)))
             before = {part.name: part.value for part in old.parts()}
-            for part in Named(name, value).parts():
-                pairs = () if isinstance(value, Sparse) else written
+            for part in (x for x in Named(name, value).parts() if x.name not in done):
+                pairs = written if isinstance(value, Array | Group) else ()
                 shared = (_shared(*pair, part, before.get(part.name)) for pair in pairs)
-                if part.name not in done and (step := next(filter(None, shared), None)):
+                if step := next(filter(None, shared), None):
                     self.tell(step)
-                elif part.name not in done and not is_unchanged(before.get(part.name), part.value):
+                elif not is_unchanged(before.get(part.name), part.value):
                     unexplained.append(part if isinstance(value, Group) else Named(name, value))
         if unexplained:
             self.tell(TracedStep("values", (), tuple(unexplained)))
@@ -289,17 +279,18 @@ class Statements:
     def _forget(self, first: int, held: dict[str, Term]) -> None:
         """Stop tracing variables back to arrays that were just written or renamed."""
         steps = [step for step in self.steps[first:] if step.part is None]
-        names = {_root(x.name) for step in steps if step.kind != "test" for x in step.outputs}
-        names.update(() if hasattr(self.event.node, "body") else assigned_in(self.event.node))
+        names = _written_by([step for step in steps if step.kind != "test"])
+        node: Any = self.event.node
+        names.update(assigned_in(getattr(node, "target", getattr(node, "test", node))))
         for spoilt in self.spoilt.values():
             spoilt |= names
         for name, term in list(self.origins.items()):
             assert term.pick
-            if name in names and held.get(name) is term or _root(term.pick.source.name) in names:
+            if name in names and held.get(name) is term or _words(term.pick.source) & names:
                 del self.origins[name]
                 if term.draft and name not in names and self._is_needed(name):  # and is untold
                     self.steps.insert(first, term.draft)
-            elif any(_root(pick.source.name) in names for pick in term.via):
+            elif any(_words(pick.source) & names for pick in term.via):
                 self.origins[name] = replace(term, via=())
 
     def _is_needed(self, name: str) -> bool:
@@ -320,9 +311,8 @@ class Statements:
             if step.kind != "read":
                 self.parts.use(replace(term, minor=not step.routes))
                 step = TracedStep("read", step.inputs, runs=step.runs)
-            self.tell(
-                replace(step, kind="test", outputs=(Named(name_of(node), term.value),), part=None)
-            )
+            answer = Named(name_of(node), term.value)
+            self.tell(replace(step, kind="test", outputs=(answer,), part=None))
 
     def _return(self, node: ast.expr) -> None:
         term = self.parts.term(node)
@@ -336,7 +326,7 @@ class Statements:
         if isinstance(node, ast.Tuple) and source.items and all(x.name for x in source.items):
             self.tell(TracedStep("return", given, source.items))
         else:
-            routes = () if draft else copies(source.parts(), result.parts())
+            routes = () if draft else copied(source, result).routes
             self.tell(TracedStep("return", given, (result,), routes=routes))
 
     def _loop(self, node: ast.For) -> None:
@@ -348,9 +338,7 @@ class Statements:
             return
         variables, header = self.event.variables, self.loops[node]
         self._note([Named(name, value) for name, value in variables.items()])
-        for name, term in list(self.origins.items()):
-            if name in variables or (term.pick and _root(term.pick.source.name) in variables):
-                del self.origins[name]
+        self._forget(len(self.steps), dict(self.origins))
         unknown = []
         for name, walked in _walked(node.target, node.iter, header):
             if name not in variables or not is_data(variables[name]):
@@ -371,7 +359,7 @@ class Statements:
     def _left_out(self) -> None:
         body = self.event.node.body  # type: ignore[attr-defined]
         stored = {name for line in body for name in assigned_in(line)}
-        changed = {name_of(n) for event in self.run.events for n in event.changed}  # type: ignore[arg-type]
+        changed = {name_of(n) for event in self.run.events for n in event.changed}
         variables = [Named(n, v) for n, v in self.event.variables.items() if is_data(v)]
         outputs = [x for x in variables if x.name in stored | changed] or variables
         outputs.sort(key=lambda x: isinstance(x.value, ScalarValue))
@@ -405,33 +393,25 @@ def _root(name: str) -> str:
     return re.split(r"\W", name)[0]
 
 
-def _stores(node: ast.stmt) -> Iterator[ast.AST]:
-    return (
-        x for x in ast.walk(node) if isinstance(x, ast.Subscript) and isinstance(x.ctx, ast.Store)
-    )
+def _words(named: Named) -> set[str]:
+    """Return all that a name such as ``m[i] + b`` may depend on."""
+    return set(re.findall(r"\w+", named.name))
+
+
+def _written_by(steps: Sequence[TracedStep]) -> set[str]:
+    return {_root(x.name) for step in steps for x in step.outputs}
 
 
 def _read_by(step: TracedStep) -> set[str]:
-    sources = [
-        *step.inputs,
-        *(pick.source for pick in step.picks),
-        *step.outputs * bool(step.before),
-    ]
+    sources = (*step.inputs, *(x.source for x in step.picks), *step.outputs * bool(step.before))
     return {_root(x.name) for x in sources}
 
 
 def _read(named: Named, source: Named, at: int) -> Term:
     """Return a variable that got item `at` of an array, as a loop or an unpacking gives it."""
-    array = source.value
-    cells = indexing.one_place(array, at) if getattr(array, "labels", 0) is None else None
-    if cells is None or named.parts() != [named] or len(cells) != named.data.size:
-        return Term(named, TracedStep("values", (source,), (named,)))
-    if not indexing.moved(source.data.ravel(), np.array(cells, int), named.data.ravel()):
-        return Term(named, TracedStep("values", (source,), (named,)))
-    pick = Pick(source, cells)
-    return Term(
-        named, TracedStep("read", (), (named,), formula=Formula(named, pick=pick)), True, pick
-    )
+    by_position = getattr(source.value, "labels", 0) is None
+    found = by_position and picked(named, source, indexing.one_place(source.value, at))
+    return found or Term(named, TracedStep("values", (source,), (named,)))
 
 
 def _written(step: TracedStep, output: Named) -> np.ndarray:
@@ -441,16 +421,6 @@ def _written(step: TracedStep, output: Named) -> np.ndarray:
         return np.arange(output.data.size)
     routes = step.routes[0]
     return (routes.targets[:, None] * routes.width + np.arange(routes.width)).ravel()
-
-
-def _only_writes(step: TracedStep) -> bool:
-    """Check that no other cell changed, as one does where the rows of a list are one list."""
-    assert step.before
-    if step.before.kind == "array":
-        return True
-    old, new = step.before.data.ravel(), step.output.data.ravel()
-    others = np.setdiff1d(np.arange(old.size), _written(step, step.output))
-    return old.size <= new.size and indexing.moved(old, others, new[others])
 
 
 def _is_copy(value: Value, owner: Value | None) -> bool:
@@ -500,11 +470,8 @@ def _walked(
             yield from _walked(element, argument, event)
     elif callee == "builtins.enumerate" and len(elements) == 2 and arguments:
         yield from _walked(elements[1], arguments[0], event)
-    elif "builtins.range" not in (
-        callee,
-        callee == "builtins.reversed" and event.callees.get(arguments[0]),
-    ):
-        yield from (
-            (name, iterable if isinstance(target, ast.Name) else None)
-            for name in assigned_in(target)
-        )
+    elif callee == "builtins.reversed":  # which only a range goes through as a counter
+        yield from ((name, None) for name, _ in _walked(target, arguments[0], event))
+    elif callee != "builtins.range":
+        whole = iterable if isinstance(target, ast.Name) else None
+        yield from ((name, whole) for name in assigned_in(target))

@@ -66,9 +66,13 @@ class Named:
     @property
     def data(self) -> np.ndarray:
         """The numbers of an array or a scalar."""
-        return (
-            np.asarray(self.value.value) if isinstance(self.value, ScalarValue) else self.array.data
-        )
+        assert isinstance(self.value, Array | ScalarValue)
+        return self.value.data
+
+    @property
+    def is_literal(self) -> bool:
+        """Whether it is a constant that is written out, which no arrow starts at."""
+        return not re.search(r"[^\W\d]", self.name)
 
     def parts(self) -> list["Named"]:
         """Return the arrays and scalars in it. Of a sparse tensor, that is its stored values."""

@@ -3,12 +3,13 @@
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from sparse_lab.trace import indexing, moves
 from sparse_lab.trace.formulas import cell_by_cell
 from sparse_lab.trace.links import BLANK
-from sparse_lab.trace.moves import per_row
 from sparse_lab.trace.recorder import Event, TracedRun
 from sparse_lab.trace.steps import Formula, Named, TracedStep
 from sparse_lab.trace.terms import Term, is_data, name_of
@@ -30,6 +31,20 @@ class Teller:
     def term(self, node: ast.expr) -> Term:
         """Read an expression."""
         raise NotImplementedError
+
+    def key(self, node: ast.expr, base: Value | None) -> tuple[Any, list[Term]]:
+        """Return the index between a pair of square brackets, and the terms in it."""
+        if isinstance(node, ast.Tuple):
+            parts = [self.key(part, base) for part in node.elts]
+            key: Any = tuple(key for key, _ in parts)
+            starred = any(isinstance(part, ast.Starred) for part in node.elts)
+            return indexing.UNKNOWN if starred else key, [t for _, terms in parts for t in terms]
+        if isinstance(node, ast.Slice):
+            ends = [end and self.term(end) for end in (node.lower, node.upper, node.step)]
+            key = slice(*(end and indexing.as_key(end.value) for end in ends))
+            return key, [end for end in ends if end]
+        term = self.term(node)
+        return indexing.as_key(term.value, getattr(base, "home", "numpy")), [term]
 
     def name(self, node: ast.expr) -> str:
         """Return a short name for part of the line, which no other part of it has."""
@@ -62,32 +77,39 @@ class Teller:
                 found.append(term.named)
         return tuple(found)
 
+    def by_rule(
+        self, callee: str, terms: Sequence[Term], named: Named, node: ast.expr, /, **keywords: Term
+    ) -> Term | None:
+        """Read a call, an operator or an attribute as a move, if its rule understands it."""
+        options = {name: term.named for name, term in keywords.items()}
+        steps = moves.understand(moves.SeenCall(callee, [x.named for x in terms], options, named))
+        if not steps:
+            return None
+        sources = {routes.source for step in steps for routes in step.routes}
+        for term in (*terms, *keywords.values()):
+            self.use(term, moved=not sources.isdisjoint(term.named.parts()))
+        *earlier, last = (replace(step, part=node) for step in steps)
+        for step in earlier:
+            self.tell(step)
+        last = replace(last, runs=self.event.opened(node), callee=last.callee or callee)
+        return Term(named, last, self.library and last.kind == "reshape")
+
     def apply(
-        self,
-        operator: str,
-        terms: Sequence[Term],
-        named: Named,
-        node: ast.expr | None,
-        runs: tuple[TracedRun, ...] = (),
+        self, operator: str, terms: Sequence[Term], named: Named, node: ast.expr | None
     ) -> Term | None:
         """Read an operator that works cell by cell, or return None if here it does not."""
         if isinstance(named.value, LookedUp) and isinstance(terms[-1].value, Array):
             rows = Term(self.use(terms[0]))  # these take one weight for each row
-            terms = [rows, Term(per_row(self.use(terms[-1]), named))]
+            terms = [rows, Term(moves.per_row(self.use(terms[-1]), named))]
         if not cell_by_cell([term.value for term in terms], named.value):
             return None
         formula = Formula(named, operator, tuple(term.formula for term in terms))
-        return self.computed(formula, terms, node, runs)
+        return self.computed(formula, terms, node)
 
-    def computed(
-        self,
-        formula: Formula,
-        terms: Sequence[Term],
-        node: ast.expr | None,
-        runs: tuple[TracedRun, ...],
-    ) -> Term:
+    def computed(self, formula: Formula, terms: Sequence[Term], node: ast.expr | None) -> Term:
         """Make one step of a formula, and of the formulas among its terms."""
         inputs: tuple[Named, ...] = ()
+        runs = self.event.opened(node)
         for term in terms:
             if term.draft and term.formula is term.draft.formula:
                 inputs, runs = inputs + term.draft.inputs, term.draft.runs + runs
@@ -95,10 +117,8 @@ class Teller:
                 inputs += self.inputs([term])
         via = sum((term.via for term in terms), ())
         is_array = isinstance(formula.result.value, Array)
-        draft = TracedStep(
-            "map" if is_array else "read", inputs, (formula.result,), formula=formula
-        )
-        draft = replace(draft, via=via, runs=runs, part=node)
+        draft = TracedStep("read", inputs, (formula.result,), formula=formula, via=via, runs=runs)
+        draft = replace(draft, kind="map" if is_array else "read", part=node)
         return Term(formula.result, draft, not is_array, via=via)
 
     def not_understood(
@@ -107,17 +127,12 @@ class Teller:
         """Read an expression of which only the inputs and the result are known."""
         inputs, callee = self.inputs(terms), self.event.callees.get(node, "")
         via = sum((term.read for term in terms), ())
-        is_float = isinstance(getattr(named.value, "value", None), float | np.floating)
-        matters = any(arrays_in(x.value) for x in inputs) and (
-            is_float or _holds_arrays(named.value)
-        )
-        if not self.library:
+        if self.library:
+            is_float = isinstance(getattr(named.value, "value", None), float | np.floating)
+            dense = any(array.kind != "list" for array in arrays_in(named.value))
+            made = is_float or dense or getattr(named.value, "is_data", False)
+            matters = made and any(arrays_in(x.value) for x in inputs)
+        else:
             matters = bool(inputs and named.parts()) and callee.rpartition(".")[2] not in BLANK
-        draft = TracedStep(
-            "values", inputs, (named,), named.name, via=via, callee=callee, part=node
-        )
-        return Term(named, draft, minor or not matters, via=via)
-
-
-def _holds_arrays(value: Value) -> bool:
-    return getattr(value, "is_data", False) or any(a.kind != "list" for a in arrays_in(value))
+        draft = TracedStep("values", inputs, (named,), named.name, callee=callee, part=node)
+        return Term(named, replace(draft, via=via), minor or not matters, via=via)

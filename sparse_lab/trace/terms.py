@@ -2,12 +2,18 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+
+from sparse_lab.trace.indexing import moved
 from sparse_lab.trace.steps import Formula, Named, Pick, TracedStep
 from sparse_lab.trace.values import Group, Other, Value
 
 LONGEST_NAME = 24
+_MODULES = re.compile(r"(?<![\w.])(xp|np|sl|jnp|torch|jax\.ops|tf(\.math)?(?!\.sparse))\.|\bxp, ")
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Term:
         return (*(leaf.pick for leaf in self.formula.leaves() if leaf.pick), *self.via)
 
 
-def name_of(node: ast.expr) -> str:
+def name_of(node: ast.AST) -> str:
     """Return a short name for part of a line.
 
     Examples
@@ -46,11 +52,7 @@ def name_of(node: ast.expr) -> str:
     >>> name_of(ast.parse("xp.exp(shift(xp, v))", mode="eval").body)
     'exp(shift(v))'
     """
-    text = re.sub(
-        r"(?<![\w.])(xp|np|sl|jnp|torch|jax\.ops|tf(\.math)?(?!\.sparse))\.|\bxp, ",
-        "",
-        ast.unparse(node),
-    )
+    text = _MODULES.sub("", ast.unparse(node))
     if len(text) > LONGEST_NAME and isinstance(node, ast.Call):
         return f"{name_of(node.func)}({'…' * bool(node.args or node.keywords)})"
     return text
@@ -64,6 +66,18 @@ def is_data(value: Value) -> bool:
 
 
 def assigned_in(node: ast.AST) -> list[str]:
-    """Return the variables that a statement, or a target, assigns to."""
-    names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
-    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+    """Return the variables that a statement, or a target, assigns to, from left to right."""
+    if isinstance(node, ast.Name):
+        return [node.id] * isinstance(node.ctx, ast.Store)
+    return [name for child in ast.iter_child_nodes(node) for name in assigned_in(child)]
+
+
+def picked(named: Named, source: Named, cells: Sequence[int] | None, **more: Any) -> Term | None:
+    """Return a value as one cell or one row of an array, if it holds what those cells do."""
+    if cells is None or named.parts() != [named] or len(cells) != named.data.size:
+        return None
+    if not moved(source.data, np.array(cells, int), named.data.ravel()):
+        return None
+    formula = Formula(named, pick=Pick(source, cells))
+    draft = TracedStep("read", (), (named,), formula=formula, **more)
+    return Term(named, draft, True, formula.pick, draft.via)

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lab.trace.values import Array, Group, Ids, Other, ScalarValue, Snapshots, Sparse, Value
+from sparse_lab.trace.snapshots import Snapshots
+from sparse_lab.trace.values import Array, Group, Ids, Other, ScalarValue, Sparse, Value
 from sparse_lab.views.draw.blocks import Block, beside, flow, stack
 from sparse_lab.views.draw.canvas import MARGIN, WRONG, Canvas
 from sparse_lab.views.draw.grids import CellPainter, Style

@@ -15,7 +15,7 @@ import numpy as np
 
 from sparse_lab.trace.gradient.forward import Forward, Sighting, label
 from sparse_lab.trace.gradient.tape import Pin
-from sparse_lab.trace.recorder import Event, TracedRun
+from sparse_lab.trace.recorder import TracedRun
 from sparse_lab.trace.steps import Named
 from sparse_lab.trace.values import Array, Ids
 
@@ -238,7 +238,7 @@ def _operation(result: Sighting, inputs: list[Sighting], tied: set[Any]) -> Oper
         result = replace(result, name=f"new {result.name}")
     if event is None:
         return Operation(result, list(map(Operand, inputs)), [], set(), None)
-    parts = [part for part in _operands(event, node) if (event, part) not in tied]
+    parts = [part for part in event.operands(node) if (event, part) not in tied]
     arrays = [part for part in parts if isinstance(event.values.get(part), Array)]
     constants = [Named(label(event, part), event.values[part]) for part in arrays]
     run = event.runs.get(node)
@@ -249,15 +249,9 @@ def _operation(result: Sighting, inputs: list[Sighting], tied: set[Any]) -> Oper
         name = "_".join([called, *(x for x in options if isinstance(x, str))])
         name += "_segment" * any(isinstance(x.value, Ids) for x in constants)
     words = set(re.sub("a(max|min)", r"\1", name).split("_"))
-    opens = run if run and run.source else None
-    return Operation(result, list(map(Operand, inputs)), constants, words, opens)
-
-
-def _operands(event: Event, node: ast.AST) -> Iterator[ast.AST]:
-    """Yield the expressions that go directly into `node`, with written-out lists taken apart."""
-    for child in ast.iter_child_nodes(node):
-        whole = child in event.values and not isinstance(child, ast.Tuple)
-        yield from [child] if whole or isinstance(child, ast.Constant) else _operands(event, child)
+    return Operation(
+        result, list(map(Operand, inputs)), constants, words, run if run and run.source else None
+    )
 
 
 def _routes(ids: np.ndarray, values: np.ndarray, result: np.ndarray) -> np.ndarray | None:

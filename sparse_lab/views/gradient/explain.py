@@ -11,7 +11,7 @@ import numpy as np
 from sparse_lab.core.tensor import as_sparse, is_sparse, to
 from sparse_lab.trace.gradient.backward import MOST_STEPS, Backward, Operation
 from sparse_lab.trace.gradient.forward import Forward, Sighting
-from sparse_lab.trace.reader import handed_to
+from sparse_lab.trace.reader import worker_of
 from sparse_lab.trace.steps import Named, TracedStep
 from sparse_lab.trace.terms import name_of
 from sparse_lab.trace.values import Array
@@ -87,7 +87,7 @@ class GradientExplanation(CallStepper):
             self._result = forward.gradient(seed)
         except (LookupError, RuntimeError) as error:
             self.error = error
-        backward = Backward(forward, handed_to(forward.run), [first], last, seed)
+        backward = Backward(forward, worker_of(forward.run), [first], last, seed)
         self.operations, summed = backward.operations[:MOST_STEPS], upstream is None
         scene = partial(GradientScene, *setting(self.operations, first, last or first))
         source = Listing(backward.run.source)
@@ -150,7 +150,7 @@ def _inside(outer: Backward, at: int) -> list[Panel]:
     call, *rest = outer.onward[at:]
     assert call.run
     firsts, last = [x.seen for x in call.inputs], replace(call.result, event=None, node=None)
-    backward = Backward(outer.forward, handed_to(call.run), firsts, last, call.gradient, rest)
+    backward = Backward(outer.forward, worker_of(call.run), firsts, last, call.gradient, rest)
     scene = partial(GradientScene, *setting(backward.operations[:MOST_STEPS], last))
     source = Listing(backward.run.source)
     text = f"This gradient arrives at the result of {call.run.name}.{_unseen(backward)}"

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparse_lab.core.tensor import as_sparse, is_sparse, to
 from sparse_lab.ops.dense import to_dense
-from sparse_lab.trace.values import Snapshots
+from sparse_lab.trace.snapshots import Snapshots
 from sparse_lab.views.draw.page import Picture
 from sparse_lab.views.draw.text import counted, number
 from sparse_lab.views.playground.text import MOST_VALUES, leaves, read

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import sparse_lab as sl
-from sparse_lab.trace.values import Snapshots, same
+from sparse_lab.trace.snapshots import Snapshots
+from sparse_lab.trace.values import same
 from sparse_lab.views.draw.stepper import Stepper
 from sparse_lab.views.playground.fields import Arguments, Values
 from sparse_lab.views.playground.guess import mark, question
