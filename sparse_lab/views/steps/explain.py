@@ -11,7 +11,7 @@ from sparse_lab.views.draw.stepper import Stepper
 from sparse_lab.views.steps.phrases import short
 from sparse_lab.views.steps.scenes import has_arrows
 from sparse_lab.views.steps.storyboard import Slide, Storyboard
-from sparse_lab.views.steps.substeps import unit_count
+from sparse_lab.views.steps.substeps import SEGMENT_KINDS, unit_count
 
 
 def explain(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Explanation":
@@ -104,9 +104,9 @@ class Explanation(CallStepper):
         'Positions 0, 3, 6, 9, 12 and 995 more have id 0, so result[0] = 1000.'
         """
         segment = operator.index(segment)
-        moves = [s.data for s in self.steps if s.data.kind in ("reduce", "write", "normalise")]
-        if segment < 0 or (moves and segment >= max(map(unit_count, moves))):
-            count = max(map(unit_count, moves), default=0)
+        counts = [unit_count(x.data) for x in self.steps if x.data.kind in SEGMENT_KINDS]
+        if segment < 0 or (counts and segment >= max(counts)):
+            count = max(counts, default=0)
             raise ValueError(f"There is no segment {segment}: this call has {count:,}, from 0.")
         return self._redrawn(segment, self._graph)
 
@@ -149,10 +149,8 @@ def _most_telling(slides: Sequence[Slide]) -> int:
         step, focus = slides[at].data, slides[at].focus
         meet = len(step.routes[0].into(focus)) if step.routes and focus is not None else 0
         final = any(is_one(x.value, y.value) for x in step.targets for y in end.targets[:1])
-        arrows, first = (
-            has_arrows(step) and not (step.kind == "select" and step.part),
-            next(n for n, x in enumerate(slides) if x.data is step),
-        )
+        arrows = has_arrows(step) and not (step.kind == "select" and step.part)
+        first = next(n for n, x in enumerate(slides) if x.data is step)
         reduces = step.kind in ("reduce", "write")
         return arrows and final, reduces, arrows, step.kind == "map", first, meet, -at
 

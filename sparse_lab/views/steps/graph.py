@@ -13,7 +13,9 @@ from sparse_lab.views.steps.tones import Tones
 
 MOST_NODES, MOST_EDGES = 10, 20
 _NODE, _MESSAGE = complex(52, CELL_HEIGHT), complex(40, 20)
-_STOPS = sorted((n / 20 for n in range(2, 19)), key=lambda t: abs(t - 0.5))  # of a message, on its edge
+_STOPS = sorted(
+    (n / 20 for n in range(2, 19)), key=lambda t: abs(t - 0.5)
+)  # of a message, on its edge
 
 
 @dataclass(frozen=True)

@@ -71,8 +71,19 @@ class Scene:
             only_data = data and step.kind in ("start", "return", "check")
             block = self._in_and_out(data if only_data else step.inputs)
         if is_followed(self.step):
-            self._paint(arrows=step.kind not in (*IN_LINE, "return"))
-        return stack([block, self.sheet.omissions()], 6)
+            self._paint()
+        return stack([block, self._sizes(), self.sheet.omissions()], 6)
+
+    def _sizes(self) -> Block | None:
+        """Sum up the segments, if they have too many entries to draw."""
+        if self.step.kind not in ("reduce", "normalise"):
+            return None
+        routes = self.step.routes[0]
+        entries = self.painter.view(routes.source)
+        if len(entries.data) <= 20 or len(self.sheet.shown(entries)) == entries.data.size:
+            return None
+        sizes = np.bincount(routes.targets, minlength=unit_count(self.step))
+        return segment_sizes(sizes, self.substep.focus)
 
     # Laying out
 
@@ -94,9 +105,8 @@ class Scene:
         sides = [[self._seen(Named(*x), side is made) for x in side[:8]] for side in (given, made)]
         has_rows = any(isinstance(x, Array) and x.data.ndim > 1 for side in sides for _, x in side)
         gutter = max(self.stage.gutter, gutter_for(name for side in sides for name, _ in side))
-        before, after = (
-            self.sheet.values(x, ROOM, None if has_rows else gutter, wanted) for x in sides
-        )
+        margin = None if has_rows else gutter
+        before, after = (self.sheet.values(x, ROOM, margin, wanted) for x in sides)
         if not before.height or not after.height:
             return stack([before, after])
         if has_rows and before.width + after.width + 60 <= ROOM:
@@ -116,12 +126,10 @@ class Scene:
                 lines.append(Strip(named.name, array))
             elif self.tones.is_coordinates(array) and row_width(array):
                 # The coordinates that ids are made from come last, where the arrows start.
-                names, ravel = (
-                    axis_names(row_width(array)),
-                    self.step.kind == "ravel" and self.step.formula,
-                )
-                used = ravel.result.data != 0 if ravel else np.zeros(len(names))
-                lines += [Strip(names[at], array, at) for at in np.argsort(used, kind="stable")]
+                names, formula = axis_names(row_width(array)), self.step.formula
+                used = formula.result.data != 0 if formula and self.step.kind == "ravel" else False
+                order = np.argsort(np.broadcast_to(used, len(names)), kind="stable")
+                lines += [Strip(names[at], array, at) for at in order]
             else:
                 return None
         return lines
@@ -152,27 +160,20 @@ class Scene:
         wanted = [cell // row_width(output.array) for cell in [*self.focus, *examples(step)]]
         context = [] if step.ids else self._context(output.array, [*arrays, output], ids=True)[:1]
         lines = self._strips([*context, *arrays, output], made=True)
-        if lines and all(self.tones.lined_up(x.array, output.array) for x in arrays):
-            draw = partial(self.sheet.strips, lines, wanted=wanted)
-            tensor = self.tones.tensor_of(output.array)
-            means = tensor and self._grid(tensor, self.painter.view(output, True))
-            block = two_sides(means, lines, ROOM, draw) if means else draw(ROOM, self.stage.gutter)
-            block = stack([block, flow([self._chip(x) for x in inputs if x not in arrays])], 10)
-        else:
-            block = self._in_and_out(inputs, wanted)
-        if step.kind == "normalise" and len(self._visible(0)) < output.data.size:
-            block = stack([block, segment_sizes(step.routes[0].sizes, self.substep.focus)], 6)
-        return block
+        if not lines or not all(self.tones.lined_up(x.array, output.array) for x in arrays):
+            return self._in_and_out(inputs, wanted)
+        draw = partial(self.sheet.strips, lines, wanted=wanted)
+        tensor = self.tones.tensor_of(output.array)
+        means = tensor and self._grid(tensor, self.painter.view(output, True))
+        block = two_sides(means, lines, ROOM, draw) if means else draw(ROOM, self.stage.gutter)
+        return stack([block, flow([self._chip(x) for x in inputs if x not in arrays])], 10)
 
     def _context(self, array: Array, shown: Sequence[Named], ids: bool = False) -> list[Named]:
         """Return the arguments whose entries go with those of `array`, to be drawn faded."""
-        found = [
-            x
-            for x in self.stage.arguments
-            if self.tones.lined_up(x.value, array) and x.data.ndim == 1
-            if not any(is_one(x.value, y.value) or x.name == y.name for y in shown)
-            if self.tones.is_ids(x.array) or not ids
-        ]
+        found = [x for x in self.stage.arguments if self.tones.lined_up(x.value, array)]
+        found = [x for x in found if x.data.ndim == 1 and (self.tones.is_ids(x.array) or not ids)]
+        for y in shown:
+            found = [x for x in found if x.name != y.name and not is_one(x.value, y.value)]
         self.painter.faded.update(map(self.painter.view, found))
         return found
 
@@ -213,12 +214,7 @@ class Scene:
         near = near[1:] + near[:1] if len(sources) == 1 else near  # arrows leave from the last
         self._colour()
         means = self._tensors(tensor, first, near, far) if near else None
-        block = self._between(near, far, means, upward=self.tones.goes_back(step) and not means)
-        hidden = len(self.sheet.shown(view(first))) < first.data.size
-        if step.kind == "reduce" and hidden and first.data.ndim and len(first.data) > 20:
-            sizes = np.bincount(step.routes[0].targets, minlength=unit_count(step))
-            return stack([block, segment_sizes(sizes, self.substep.focus)], 6)
-        return block
+        return self._between(near, far, means, upward=self.tones.goes_back(step) and not means)
 
     def _tensors(self, tensor: Named | None, first: Named, near: Bank, far: Bank) -> Block | None:
         """Add coordinates to the stored values of sparse tensors, and return their grids."""
@@ -350,10 +346,6 @@ class Scene:
             if painter.tone(made := painter.view(output, True), 0) is None:  # at least set it apart
                 painter.own_tones[made] = np.array([KEPT])
 
-    def _visible(self, part: int) -> Sequence[int]:
-        array = self.painter.view(self.step.targets[part], True)
-        return range(array.data.size) if array.data.size <= _SMALL else self.sheet.shown(array)
-
     def _mark(self, array: Array, cell: int, key: int, stressed: bool) -> None:
         """Light a cell, and the entries that are drawn with it."""
         self.painter.light(array, [cell], key)
@@ -364,14 +356,16 @@ class Scene:
             self.painter.light(other, own, key)
             self.painter.stress(other, own if stressed and other not in self.painter.faded else ())
 
-    def _paint(self, arrows: bool) -> None:
+    def _paint(self) -> None:
         step, painter = self.step, self.painter
         for source, others in self.followers.items():
             if len(tones := painter.own_tones.get(source, ())) == len(source.data):
                 painter.own_tones |= {x: tones for x in others if x not in painter.own_tones}  # type: ignore[misc]
         for part, target in enumerate(step.targets[:4]):
             output = painter.view(target, True)
-            for cell in (cell for cell in self._visible(part) if cell in reached(step, part)):
+            size = output.data.size
+            visible = range(size) if size <= _SMALL else self.sheet.shown(output)
+            for cell in (cell for cell in visible if cell in reached(step, part)):
                 key = 0 if step.kind in CELL_KINDS else cell // self.width + part * 10**6
                 in_focus = not part and cell in self.focus
                 painter.keys[output, cell] = key
@@ -381,9 +375,7 @@ class Scene:
                 for link in links_of(self.substep, cell, part):
                     self._paint_link(link, (output, cell), in_focus)
         turned = step.kind == "select" and self.width == 1 and step.output.data.ndim > 1
-        if not arrows:
-            painter.arrows = []
-        elif turned or (step.kind in ("linked", "call") and len(painter.arrows) > _TANGLE):
+        if turned or (step.kind in ("linked", "call") and len(painter.arrows) > _TANGLE):
             painter.arrows = [arrow for arrow in painter.arrows if arrow.look == "strong"]
         self._fade_the_rest()
 
@@ -393,14 +385,14 @@ class Scene:
         key, keep = painter.keys[end], np.arange(len(link.cells))
         if source.data.size > _SMALL:
             keep = np.flatnonzero(np.isin(link.cells, self.sheet.shown(source)))
+        contest = self.step.how in ("max", "min") and self.substep.route is None
+        contest &= link.role == "value"
         for at, start in zip(keep, link.cells[keep].tolist(), strict=True):
-            strong = in_focus and (
-                link.routes is None or self.substep.route in (None, link.routes[at])
-            )
-            decides = link.role == "id" or (
-                link.role == "value" and self._decides(source, start, *end)
-            )
-            self._mark(source, start, key, bool(strong and decides))
+            arriving = link.routes is None or self.substep.route in (None, link.routes[at])
+            strong, value = in_focus and bool(arriving), source.data.flat[start]
+            # Of the entries of a maximum, only the winner makes the result. NaN always wins.
+            beaten = contest and value == value and value != end[0].data.flat[end[1]]
+            self._mark(source, start, key, strong and link.role != "lost" and not beaten)
             look: Look = "strong" if strong else "faded" if self.step.kind == "reduce" else "plain"
             look = "missing" if link.role == "lost" else look
             tone = painter.tone(source, start) if painter.tone(*end) is None else painter.tone(*end)
@@ -428,13 +420,6 @@ class Scene:
             if step.kind == "reduce" and step.before is None:
                 look, painter.notes[output, cell] = "empty strong" if in_focus else "empty", "empty"
         painter.stress(output, [cell], look)
-
-    def _decides(self, source: Array, start: int, output: Array, cell: int) -> bool:
-        """Tell whether an entry makes the result: in a maximum, only the winner does."""
-        if self.step.how not in ("max", "min") or self.substep.route is not None:
-            return True
-        value = source.data.flat[start]
-        return bool(value == output.data.flat[cell] or value != value)
 
 
 def has_arrows(step: TracedStep) -> bool:

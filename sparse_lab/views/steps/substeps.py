@@ -16,6 +16,7 @@ MOST_SEGMENTS = 10  # that get a substep each
 MOST_ENTRIES = 32  # that are followed one at a time
 _MOST_REDUCTIONS = 3  # in a function whose reductions are told a segment at a time
 CELL_KINDS = ("read", "test", "update")
+SEGMENT_KINDS = ("reduce", "write", "normalise")
 
 
 @dataclass(frozen=True)
@@ -90,28 +91,22 @@ def _focus(step: TracedStep, follow: int | None) -> int | None:
     """Choose the example that a move's caption works through."""
     if step.kind == "ravel":
         return next(iter(examples(step)), None)
-    if not step.routes or step.kind in ("reshape", "concatenate", "copy", "return"):
+    routes = [x for x in step.routes if not x.part]
+    as_a_whole = step.kind in ("reshape", "concatenate", "copy", "return")
+    if as_a_whole or not routes or not step.targets or not unit_count(step):
         return None
-    routes = step.routes[0]
-    if not step.targets or not unit_count(step) or routes.part:
-        return None
+    if step.kind in SEGMENT_KINDS and follow is not None and follow < unit_count(step):
+        return follow
+    if not routes[0].targets.size or step.kind == "sort":
+        return 0 if step.kind in (*SEGMENT_KINDS, "sort") else None
     if step.kind in ("linked", "call"):  # the cell where most meet, or else one that is not its own
-        own = [x for x in step.routes if not x.part]
-        moved = [x.targets[x.origins != x.targets] for x in own] + [x.targets for x in own]
-        return int(np.bincount(np.concatenate(moved)).argmax()) if routes.targets.size else None
-    if step.kind in ("reduce", "write", "normalise"):
-        if follow is not None and follow < unit_count(step):
-            return follow
-        moved = routes.targets[:12][routes.targets[:12] != routes.origins[:12]]
-        if moved.size and routes.sizes.max() == 1:
-            return int(moved[0])
-        return int(routes.sizes.argmax()) if routes.targets.size else 0
-    if step.kind == "sort":
-        return 0
-    first = routes.origins[:12]
-    repeats = [at for at, origin in enumerate(first) if origin in first[:at]]
-    chosen = [*repeats, *np.flatnonzero(first != routes.targets[:12]), 0][0]
-    return int(routes.targets[chosen]) if first.size else None
+        moved = [x.targets[x.origins != x.targets] for x in routes] + [x.targets for x in routes]
+        return int(np.bincount(np.concatenate(moved)).argmax())
+    if step.kind in SEGMENT_KINDS and routes[0].sizes.max() > 1:
+        return int(routes[0].sizes.argmax())
+    origins, targets = routes[0].origins[:12], routes[0].targets[:12]
+    repeats = [at for at, origin in enumerate(origins) if origin in origins[:at]]
+    return int(targets[[*repeats, *np.flatnonzero(origins != targets), 0][0]])
 
 
 def _on_one_board(steps: Sequence[TracedStep]) -> list[Substep]:
@@ -130,11 +125,8 @@ def _on_one_board(steps: Sequence[TracedStep]) -> list[Substep]:
     for step in steps:
         output = step.output.name if step.kind == "update" else ""
         picks = step.via + step.picks
-        own = {
-            x.source.name: x.source
-            for x in picks
-            if (x.source.name, x.cells) != (output, step.written)
-        }
+        picks = tuple(x for x in picks if (x.source.name, x.cells) != (output, step.written))
+        own = {pick.source.name: pick.source for pick in picks}
         read |= own
         written |= {name: x for name, x in own.items() if name in written}
         written |= {output: step.output} if output else {}

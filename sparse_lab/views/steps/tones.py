@@ -10,11 +10,11 @@ from sparse_lab.trace.steps import Named, Routes, TracedStep, row_width
 from sparse_lab.trace.values import Array, Coordinates, Sparse, arrays_in, is_one
 from sparse_lab.views.draw.canvas import PALETTE
 from sparse_lab.views.draw.sheet import flattened
-from sparse_lab.views.steps.substeps import unit_count
+from sparse_lab.views.steps.substeps import SEGMENT_KINDS, unit_count
 
 KEPT = 7  # the tone of what is kept or made, when it has no segment
 _PULLS = ("gather", "select", "sort", "nonzero")  # here the source's entries set the colours
-_PUSHES = ("reduce", "write", "normalise", "linked", "call")  # and here the output's
+_PUSHES = (*SEGMENT_KINDS, "linked", "call")  # and here the output's
 
 
 def _named_in(step: TracedStep) -> Iterator[Named]:
@@ -61,7 +61,7 @@ class Tones:
             self._line_up(step)
         for step in (x for x in steps if x.callee in ("sl.unique", "xp.unique")):
             self._from_keys(step)
-        for kinds in (("reduce", "write", "normalise"), ("gather", "sort")):
+        for kinds in (SEGMENT_KINDS, ("gather", "sort")):
             for step in (x for x in steps if x.kind in kinds):
                 self._from_move(step)
         self._from_loops(steps)
