@@ -62,7 +62,7 @@ def _switch(widget: Any, name: str, on: bool) -> None:
 class Form:
     """Fields, a grid for each sparse argument, presets, the guess and a line for messages."""
 
-    def __init__(self, playground: Any) -> None:
+    def __init__(self, playground: Any) -> None:  # a `Playground`, which imports this module
         self._playground, self._writing = playground, False
         arguments = playground.arguments
         self.fields = {name: self._field(field) for name, field in arguments.fields.items()}

@@ -54,9 +54,8 @@ def presets(trials: Trials, axis: Any) -> dict[str, Preset]:
 
 def _is_numbers(x: Any) -> bool:
     with suppress(ValueError):  # rows of different lengths
-        return (
-            isinstance(x, np.ndarray | list) and np.size(x) > 0 and np.array(x).dtype.kind in "biuf"
-        )
+        numeric = isinstance(x, np.ndarray | list) and np.array(x).dtype.kind in "biuf"
+        return numeric and np.size(x) > 0
     return False
 
 

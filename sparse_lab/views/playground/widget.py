@@ -78,7 +78,7 @@ def playground(
 class Playground(Stepper):
     """A stepper under a form, with a method for each control. Bad edits go to `message`."""
 
-    _form: Any = None
+    _form: Any = None  # a `Form`, once one is shown
 
     def __init__(
         self, fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], predict: bool
@@ -184,12 +184,17 @@ class Playground(Stepper):
         except ValueError as error:
             self._say(f"Your guess: {error}", "error")
             return False
-        self._reveal(verdict, "right" if right else "wrong")
+        self.reveal(verdict, "right" if right else "wrong")
         return right
 
-    def reveal(self) -> None:
-        """Show the result without a guess."""
-        self._reveal("")
+    def reveal(self, message: str = "", mood: str = "") -> None:
+        """Show the result, with a hint unless there is a `message`."""
+        self.asking = False
+        drawn = self._drawn
+        outcome = "an error" if drawn.error else described(Snapshots().take(drawn.result))
+        title = drawn.title if getattr(drawn, "asks", "") else f"{drawn.title} → {outcome}"
+        self.update(drawn.steps, title, self._landing)
+        self._say(message or self._hint(), mood)
 
     @property
     def form(self) -> Any:
@@ -256,19 +261,11 @@ class Playground(Stepper):
     def _show(self, note: str = "") -> None:
         self.guessed = ""
         if not self._predict:
-            self._reveal(note)
+            self.reveal(note)
             return
         self.asking = True
         self.update([question(self._drawn)], self._drawn.title)
         self._say(note or "Type what you expect, and press Enter.")
-
-    def _reveal(self, message: str, mood: str = "") -> None:
-        self.asking = False
-        drawn = self._drawn
-        outcome = "an error" if drawn.error else described(Snapshots().take(drawn.result))
-        title = drawn.title if getattr(drawn, "asks", "") else f"{drawn.title} → {outcome}"
-        self.update(drawn.steps, title, self._landing)
-        self._say(message or self._hint(), mood)
 
     def _say(self, message: str, mood: str = "") -> None:
         self.message, self.mood = message, mood

@@ -9,7 +9,7 @@ from sparse_lab.trace.links import cell_at
 from sparse_lab.trace.moves import is_known
 from sparse_lab.trace.reader import is_finished, renamed, worker_of
 from sparse_lab.trace.recorder import TracedRun
-from sparse_lab.trace.steps import Named, TracedStep, row_width
+from sparse_lab.trace.steps import Formula, Named, TracedStep, row_width
 from sparse_lab.trace.values import Array, Group, Sparse, arrays_in, is_one
 from sparse_lab.views.draw.sheet import brief, flattened
 from sparse_lab.views.draw.sparse_blocks import axis_names
@@ -17,15 +17,7 @@ from sparse_lab.views.draw.summaries import sizes_of
 from sparse_lab.views.draw.text import counted, listing, number
 from sparse_lab.views.steps import phrases
 from sparse_lab.views.steps.move_captions import Move
-from sparse_lab.views.steps.phrases import (
-    adds_up,
-    because,
-    described,
-    equation,
-    filled,
-    place,
-    short,
-)
+from sparse_lab.views.steps.phrases import because, described, equation, filled, place, short
 from sparse_lab.views.steps.substeps import Substep
 from sparse_lab.views.steps.tones import Tones
 
@@ -126,20 +118,26 @@ def _map(step: TracedStep) -> str:
         worked = equation(place(output, cell), working, result, output.data)
         if step.part is not None:  # the output has no name but the formula itself
             equals = " is " if result in ("True", "False") else " = "
-            useful = working != result and len(working) <= 90 and adds_up(working, result)
+            useful = working != result and len(working) <= 90 and phrases.adds_up(working, result)
             worked = f"{(working + equals) * useful}{result} at {list(at)}"
         test = formula.parts[0]
         if formula.operator == "where" and (working == result or not step.runs):
-            own = cell_at(test.result, at)
-            asked = place(test.result, own) if test.result.name else "the condition"
-            asked, holds = (
-                filled(test, at) if test.parts else asked,
-                str(test.result.data.flat[own]),
-            )
-            if test.result.data.dtype == bool and len(asked) <= 50 and adds_up(asked, holds):
-                worked += f", as {asked} is {holds}"
+            worked += _reason(test, at)
         sums.append(worked)
     return f"Cell by cell: {'; '.join(sums)}{'; and so on' * (output.data.size > len(sums))}."
+
+
+def _reason(test: Formula, at: tuple[int, ...]) -> str:
+    """Say why a `where` takes one of its branches at some place."""
+    given, cell = test.result, cell_at(test.result, at)
+    asked = filled(test, at) if test.parts else given.name and place(given, cell)
+    return f", as {said}" if (said := _verdict(asked, given.data.flat[cell], 50)) else ""
+
+
+def _verdict(asked: str, answer: object, most: int) -> str:
+    """Write "3 > 2 is True", if that is short and a reader who checks it would agree."""
+    plain = isinstance(answer, np.bool_) and 0 < len(asked) <= most
+    return f"{asked} is {answer}" if plain and phrases.adds_up(asked, str(answer)) else ""
 
 
 def _read(step: TracedStep) -> str:
@@ -154,13 +152,12 @@ def _read(step: TracedStep) -> str:
 def _test(step: TracedStep) -> str:
     holds = bool(step.output.data)
     asked = filled(step.formula) if step.formula and step.formula.parts else step.output.name
-    plain = step.output.data.dtype == bool and len(asked) <= 80 and adds_up(asked, str(holds))
-    verdict = f"The condition {'holds' if holds else 'does not hold'}"
+    verdict = _verdict(asked, step.output.data.flat[0], 80)
+    verdict = verdict or f"The condition {'holds' if holds else 'does not hold'}"
     then = "block runs" if holds else "block is skipped"
     if isinstance(step.statement, ast.While):
         then = "loop goes on" if holds else "loop ends"
-    facts = because(step.picks, then=". ")
-    return f"{facts}{f'{asked} is {holds}' if plain else verdict}, so the {then}."
+    return f"{because(step.picks, then='. ')}{verdict}, so the {then}."
 
 
 def _update(step: TracedStep) -> str:
@@ -217,14 +214,13 @@ def _cumsum(step: TracedStep) -> str:
 def _ravel(step: TracedStep) -> str:
     assert step.formula
     strides, output = step.formula.result.data.tolist(), step.output
-    if not (used := [(axis, stride) for axis, stride in enumerate(strides) if stride]):
+    used = {axis: f" × {stride}" * (stride != 1) for axis, stride in enumerate(strides) if stride}
+    if not used:
         return f"No axis is kept, so every entry gets the same number: {output.name} is all 0."
     (entry,) = phrases.examples(step)
-    at = tuple(step.inputs[0].data[entry].tolist())
-    rule, working = (
-        " + ".join(str(part[axis]) + (f" × {stride}" * (stride != 1)) for axis, stride in used)
-        for part in (axis_names(len(strides)), at)
-    )
+    names, at = axis_names(len(strides)), tuple(step.inputs[0].data[entry].tolist())
+    rule = " + ".join(f"{names[axis]}{times}" for axis, times in used.items())
+    working = " + ".join(f"{at[axis]}{times}" for axis, times in used.items())
     worked = equation(place(output, entry), working, phrases.held(output, [entry]))
     return f"Each entry gets one number, its {rule}: the one at {at} gets {worked}."
 
@@ -244,12 +240,8 @@ def _reshape(step: TracedStep) -> str:
 
 
 def _concatenate(step: TracedStep) -> str:
-    sizes, whole = [len(x.data) if x.data.ndim else 0 for x in step.inputs], step.output.data
-    if step.how != "end to end" or sum(sizes) != len(whole):
-        return f"The parts are put together: {_listed(step.outputs)}."
-    working = phrases.terms([f"{size:,}" for size in sizes[:5]], len(sizes))
-    things = "values" if whole.ndim == 1 else "rows"
-    return f"The parts are put end to end: {working} = {len(whole):,} {things}."
+    how = step.how if step.how == "end to end" and step.output.data.ndim == 1 else "together"
+    return f"The parts are put {how}: {_listed(step.outputs)}."
 
 
 def _left_out(step: TracedStep) -> str:

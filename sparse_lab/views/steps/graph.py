@@ -51,11 +51,9 @@ class Round:
                 canvas.path(_outline(*curves[-1]), f"a {look}", tone if messages else None)
                 labels += [(_first(messages, k, 2), tone, look, key)] if messages else []
             for spot, (text, tone, look, key) in zip(_spots(curves, places), labels, strict=False):
-                at, width, height = spot - _MESSAGE / 2, _MESSAGE.real, _MESSAGE.imag
-                canvas.rect(at.real, at.imag, width, height, "bg")
-                canvas.cell(
-                    at.real, at.imag, text, tone, look, width=width, height=height, lit_by=[key]
-                )
+                at, (w, h) = spot - _MESSAGE / 2, (_MESSAGE.real, _MESSAGE.imag)
+                canvas.rect(at.real, at.imag, w, h, "bg")
+                canvas.cell(at.real, at.imag, text, tone, look, width=w, height=h, lit_by=[key])
             for node, place in enumerate(places):
                 text, at = _first(nodes, node), place - _NODE / 2
                 look = "strong" if now == last and node == focus else "plain"
@@ -85,10 +83,8 @@ def _curve(a: complex, b: complex, outward: complex, repeats: int) -> list[compl
     else:
         bend = (b - a) / abs(b - a) * 1j * (30 + 48 * repeats)
         near, far = a + (b - a) / 3 + bend, b - (b - a) / 3 + bend
-    start, end = (
-        x + (to - x) / _times(to - x, _NODE / 2 + 1 + 1j) for x, to in ((a, near), (b, far))
-    )
-    return [start, near, far, end]
+    rim = _NODE / 2 + (1 + 1j)
+    return [a + (near - a) / _times(near - a, rim), near, far, b + (far - b) / _times(far - b, rim)]
 
 
 def _outline(start: complex, near: complex, far: complex, end: complex) -> str:

@@ -55,30 +55,27 @@ class Move:
             return self._one_entry()
         if about_tensor := self._of_tensor():
             return about_tensor
-        lead = self._arrive()
+        lead, plain = self._arrive(), f"{name} = {self._result}"
         if step.gaps is not None and step.gaps[self._unit]:
             zeros = counted(int(step.gaps[self._unit]), "implicit zero")
-            return f"{lead}. With {zeros}, {name} = {self._result}."
+            return f"{lead}. With {zeros}, {plain}."
         if not total and step.before is not None:
             return f"{lead}, so {name} stays {self._result}."
         if not total:
             return f"{lead}, so segment {self._unit} is empty: {name} = {self._empty()}."
         if step.how == "count":
-            return f"{lead}, so {name} = {self._result}."
+            return f"{lead}, so {plain}."
         texts, (_, joins, start), remark = self._carried(), _REDUCTIONS[step.how], ""
         if step.how.startswith("arg"):
-            return (
-                f"{lead}. Of {some(texts, total)}, {joins} is first met at {name} = {self._result}."
-            )
+            return f"{lead}. Of {some(texts, total)}, {joins} is first met at {plain}."
         if self._old is not None and step.fresh:
             remark = f" The {value(self._old)} that was there takes no part."
         elif self._old is not None and not (self._old == start).all():
             texts, total = [value(self._old), *texts], total + 1
             remark = f" The {value(self._old)} that was already there takes part."
         exact = folds.fold(step.how, folds.members(step, self._unit, self._members))
-        worked = equation(
-            name, phrases.folded(step.how, texts, total), self._result, self._row, exact
-        )
+        working = phrases.folded(step.how, texts, total)
+        worked = equation(name, working, self._result, self._row, exact)
         if total == 1:
             return f"{lead}, and no other entry does, so {worked}.{remark}"
         return f"{lead}, so {f'{joins}: ' * (len(self._members) > 1)}{worked}.{remark}"
@@ -109,11 +106,8 @@ class Move:
         origin, width = int(routes.origins[route]), routes.width
         copied = f"{place(routes.source, origin * width, width)} = {self._result}"
         if step.how == "repeat" and step.kind == "gather":
-            counts = step.inputs[0]
-            times = counted(int(counts.data[origin]), "time")
-            return (
-                f"Each value comes as often as {short(counts.name)} says: {copied} comes {times}."
-            )
+            counts, times = short(step.inputs[0].name), counted(step.inputs[0].data[origin], "time")
+            return f"Each value comes as often as {counts} says: {copied} comes {times}."
         steering = [x for x in links(step, self._unit * width) if x.role == "id"]
         nameless = step.part is not None and unit_count(step) == len(step.output.data)
         example = f"position {self._unit} gets" if nameless else f"{self._name} ="

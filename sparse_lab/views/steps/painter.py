@@ -68,14 +68,9 @@ class ScenePainter(CellPainter):
     def style(self, array: Array, cell: int) -> Style:
         """Return the look of one cell."""
         at = array, cell
-        return Style(
-            self.tone(array, cell),
-            self.looks.get(at, "faded" if array in self.faded else "plain"),
-            self.keys.get(at),
-            tuple(self.lit.get(at, ())),
-            self.texts.get(at),
-            self.notes.get(at, ""),
-        )
+        look = self.looks.get(at, "faded" if array in self.faded else "plain")
+        lit_by, note = tuple(self.lit.get(at, ())), self.notes.get(at, "")
+        return Style(self.tone(*at), look, self.keys.get(at), lit_by, self.texts.get(at), note)
 
     def draw_arrows(self, canvas: Canvas, across: bool) -> None:
         """Draw the arrows between the cells that were just drawn."""
@@ -97,10 +92,8 @@ class ScenePainter(CellPainter):
         width = row_width(target)
         row = range(cell - cell % width, cell - cell % width + min(width, 40))
         whole = {x.end[1] for x in arrows} == {at for at in row if (target, at) in self.boxes}
-        straight = row_width(source) == width and all(
-            x.start[1] % width == x.end[1] % width for x in arrows
-        )
-        if whole and (straight or row_width(source) == 1):
+        straight = all(x.start[1] % width == x.end[1] % width for x in arrows)
+        if whole and (row_width(source) == 1 or (straight and row_width(source) == width)):
             return [arrows]
         return [[arrow] for arrow in {arrow[:2]: arrow for arrow in arrows}.values()]
 

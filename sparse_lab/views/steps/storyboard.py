@@ -110,10 +110,8 @@ class Storyboard:
         self.listing = Listing(worker_of(run).source)
         named = [x for step in steps for x in (*step.inputs, *step.ids, *step.outputs)]
         gutter = gutter_for((x.name for x in named if isinstance(x.value, Array)), most=195)
-        origins = origins_of(run)
-        self.stage = Stage(
-            Tones(steps), steps[0].inputs, max(gutter, 64), _shared_width(named), origins
-        )
+        origins, width = origins_of(run), _shared_width(named)
+        self.stage = Stage(Tones(steps), steps[0].inputs, max(gutter, 64), width, origins)
         self.rounds = rounds_in(steps, self.stage.tones) if graph else []
         substeps = entry_by_entry(within) if within else substeps_of(steps, follow)
         self.slides = series([Slide(self, substep) for substep in substeps])

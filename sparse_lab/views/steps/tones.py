@@ -25,10 +25,8 @@ def _named_in(step: TracedStep) -> Iterator[Named]:
 
 def entries_of(routes: Routes, output: Array) -> tuple[np.ndarray, np.ndarray]:
     """Return where routes start and end along the first axis of their source and output."""
-    return (
-        routes.origins * routes.source_width // max(1, row_width(routes.source.array)),
-        routes.targets * routes.width // max(1, row_width(output)),
-    )
+    origins = routes.origins * routes.source_width // max(1, row_width(routes.source.array))
+    return origins, routes.targets * routes.width // max(1, row_width(output))
 
 
 def axes_of(step: TracedStep, x: Sparse) -> tuple[int, ...] | None:
@@ -200,14 +198,11 @@ class Tones:
         for step in (x for x in steps if x.kind == "update" and x.written and x.picks + x.via):
             output = step.output.array
             self._give(output, np.arange(len(output.data)))
-            for array, cells in (
-                (x.source.array, x.cells) for x in step.picks + step.via if x.cells
-            ):
+            for pick in (x for x in step.picks + step.via if x.cells):
+                array, target = pick.source.array, step.written[0] // row_width(output)
                 if (family := self._family(array)) not in found:
                     found[family] = array, np.full(len(array.data), -1, np.int32)
-                found[family][1][cells[0] // row_width(array)] = step.written[0] // row_width(
-                    output
-                )
+                found[family][1][pick.cells[0] // row_width(array)] = target
         for array, tones in found.values():
             self._give(array, tones)
 
