@@ -1,6 +1,7 @@
 """A round of message passing, on a drawing of its graph. Points and sizes are x + iy."""
 
 import cmath
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -37,7 +38,8 @@ class Round:
         edges = [(k, senders[k], receiver) for k, receiver in pairs if k in senders]
         count, focus = len(nodes.data), substep.focus if now in (first, last) else None
         radius = max(112, 27 * count)
-        size = complex(2 * radius + 110, 2 * radius + 96)
+        loops = max(sum(edge[1:] == (node, node) for edge in edges) for node in range(count))
+        size = complex(2 * radius + 110 + 90 * loops, 2 * radius + 96)
         turns = [cmath.exp(2j * cmath.pi * (node / count - 0.375)) for node in range(count)]
 
         def draw(canvas: Canvas, x: float, y: float) -> None:
@@ -77,8 +79,8 @@ def _first(named: Named, row: int, digits: int = 3) -> str:
 
 def _curve(a: complex, b: complex, outward: complex, repeats: int) -> list[complex]:
     """Return the Bézier points of an edge. It bends to its right, so that its reverse has room."""
-    if a == b:
-        reach = (85 + 45 * repeats) * -outward
+    if a == b:  # to the outer side, clear of the other edges and of the node's name
+        reach = math.copysign(85 + 60 * repeats, outward.real)
         near, far = a + reach * (1 + 0.6j), a + reach * (1 - 0.6j)
     else:
         bend = (b - a) / abs(b - a) * 1j * (30 + 48 * repeats)
