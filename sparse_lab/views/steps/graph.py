@@ -14,9 +14,8 @@ from sparse_lab.views.steps.tones import Tones
 
 MOST_NODES, MOST_EDGES = 10, 20
 _NODE, _MESSAGE = complex(52, CELL_HEIGHT), complex(40, 20)
-_STOPS = sorted(
-    (n / 20 for n in range(2, 19)), key=lambda t: abs(t - 0.5)
-)  # of a message, on its edge
+# How far along its edge a message may lie, best first.
+_STOPS = sorted((n / 20 for n in range(2, 19)), key=lambda t: abs(t - 0.5))
 
 
 @dataclass(frozen=True)
