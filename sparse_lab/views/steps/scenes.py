@@ -197,7 +197,8 @@ class Scene:
         first, output = near[0][0] if near else step.output, step.targets[0]
         alone = step.kind != "linked" and len(near) == 1
         tensor = self.tones.tensor_of(first.value) if alone else None
-        others = [x for x in (*step.inputs, *step.ids) if isinstance(x.value, Array)]
+        unread = {x.name: x for x in step.inputs if all(x.name != y.name for y in sources)}
+        others = [x for x in (*unread.values(), *step.ids) if isinstance(x.value, Array)]
         others = [x for x in others if x not in sources and x.value is not first.value]
         if step.kind == "reduce" and near and not tensor:
             others += self._context(first.array, [first, *others])[:2] if first.data.ndim else []

@@ -50,7 +50,7 @@ class Slide(Panel):
         self.alarm = self.data.kind == "error"
 
     @cached_property
-    def caption(self) -> str:  # noqa: D102
+    def caption(self) -> str:  # type: ignore[override]  # noqa: D102
         return caption(self._substep, self._board.run, self._board.stage.tones)
 
     @cached_property
@@ -61,7 +61,7 @@ class Slide(Panel):
         return self._draw(self._board.scene(done) if whole else self.scene)
 
     @cached_property
-    def arrows(self) -> list[tuple[Cell, Cell]]:  # noqa: D102
+    def arrows(self) -> list[tuple[Cell, Cell]]:  # type: ignore[override]  # noqa: D102
         return self._links("value")
 
     @cached_property
@@ -81,7 +81,7 @@ class Slide(Panel):
         return list(dict.fromkeys(found))
 
     @cached_property
-    def inside(self) -> dict[str, Callable[[], Sequence["Slide"]]]:  # noqa: D102
+    def inside(self) -> dict[str, Callable[[], Sequence["Slide"]]]:  # type: ignore[override]  # noqa: D102
         return self._board.openers(self._substep)
 
     def retold(self, caption: str) -> "Slide":
@@ -91,7 +91,7 @@ class Slide(Panel):
         return slide
 
     @cached_property
-    def scene(self) -> Block:  # noqa: D102
+    def scene(self) -> Block:  # type: ignore[override]  # noqa: D102
         return self._board.scene(self._substep)
 
 
