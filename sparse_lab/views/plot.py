@@ -199,9 +199,8 @@ def graph(
     varied = strength.size and np.ptp(strength) > 0
     widths = 0.3 + 2.7 * strength / strength.max() if varied else 0.8
     lines = {"width": widths, "edge_color": _GREY, "alpha": 0.5, "node_size": size}
-    nx.draw_networkx_edges(
-        network, places, pairs, arrows=bool(directed) and len(pairs) <= MOST_ARROWS, ax=ax, **lines
-    )
+    arrows = bool(directed) and len(pairs) <= MOST_ARROWS
+    nx.draw_networkx_edges(network, places, pairs, arrows=arrows, ax=ax, **lines)
     _draw_nodes(ax, np.reshape([places[node] for node in nodes], (-1, 2)), kinds, size)
     if labels is not None or len(nodes) <= 50:
         named = dict(zip(network, _texts(names), strict=True))
@@ -268,13 +267,9 @@ def _sparse(x: Any) -> SparseTensor:
     return x if is_sparse(x) else from_dense(x)
 
 
-def _ids(x: Any) -> np.ndarray:
-    return np.asarray(to(x, "numpy"))
-
-
 def _adjacency(edges: Any, targets: Any, given: list[Any]) -> SparseTensor:
     if targets is not None:
-        ends = [check_vector(_ids(end), "Each end", "iu") for end in (edges, targets)]
+        ends = [check_vector(to(end, "numpy"), "Each end", "iu") for end in (edges, targets)]
         _one_each(ends[1], len(ends[0]), "targets", "edge")
         pairs = np.stack(ends, axis=1, dtype=np.int64)
         given = [*given, *(end for end in (edges, targets) if type(end) is Segments)]
@@ -291,9 +286,8 @@ def _adjacency(edges: Any, targets: Any, given: list[Any]) -> SparseTensor:
 
 
 def _draw_nodes(ax: Axes, points: np.ndarray, groups: np.ndarray, size: float) -> None:
-    kinds, which = np.unique(
-        _texts(groups) if groups.dtype == object else groups, return_inverse=True
-    )
+    sortable = _texts(groups) if groups.dtype == object else groups
+    kinds, which = np.unique(sortable, return_inverse=True)
     if len(kinds) > len(PALETTE) * len(_MARKERS):
         raise ValueError(f"groups holds {len(kinds)} different values: too many to tell apart.")
     tones = kinds.tolist() if kinds.dtype.kind in "iu" else range(len(kinds))
@@ -330,7 +324,13 @@ def _count(ids: Any, given: list[Any]) -> int | None:
     counts = [len(x) for x in given if not isinstance(x, Mapping | Segments)]
     counts += sorted((x.num_segments for x in given if type(x) is Segments), reverse=True)
     keys = [key for x in given if isinstance(x, Mapping) for key in x if isinstance(key, Integral)]
-    return counts[0] if counts else int(max(*keys, _ids(ids).max(initial=0))) + 1 if keys else None
+    return (
+        counts[0]
+        if counts
+        else int(max(*keys, np.max(to(ids, "numpy"), initial=0))) + 1
+        if keys
+        else None
+    )
 
 
 def _one_each(items: Any, count: int, name: str, noun: str) -> np.ndarray:

@@ -299,9 +299,10 @@ def test_nothing_overlaps_and_the_layout_holds_still(browser, name):
     steps = PICTURES[name]().steps
     assert len({ElementTree.fromstring(step.svg).get("height") for step in steps}) == 1
     page, inks = browser.new_page(viewport={"width": 900, "height": 700}), []
+    page.set_content("".join(step.svg for step in steps))
+    assert page.evaluate(FAULTS) == []
     for light in ("true", "false"):
-        page.set_content(f'<body data-jp-theme-light="{light}">' + "".join(s.svg for s in steps))
-        assert page.evaluate(FAULTS) == []
+        page.evaluate("(light) => document.body.dataset.jpThemeLight = light", light)
         inks.append(page.evaluate("getComputedStyle(document.querySelector('text')).fill"))
     page.close()
     assert inks[0] != inks[1]

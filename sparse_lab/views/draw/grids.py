@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +22,7 @@ HEADER = 16
 _SKIP = 18  # the room that a run of hidden entries takes
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(NamedTuple):
     """How one cell looks. `text` replaces its value; `note` goes beside it."""
 
     tone: int | None = None
@@ -65,7 +65,7 @@ class CellPainter:
     def draw(self, canvas: Canvas, at: Point, width: float, array: Array, cell: int) -> Style:
         """Draw one cell, and return how it looks."""
         style = self.style(array, cell)
-        style = replace(style, text=self.text(array, cell)) if style.text is None else style
+        style = style._replace(text=self.text(array, cell)) if style.text is None else style
         self.boxes[array, cell] = style.draw(canvas, *at, width)
         return style
 
@@ -152,15 +152,14 @@ class Strips(Block):
         prefix: str = "",
     ) -> None:
         """`below` puts the positions under the cells, each after `prefix` if that fits."""
-        self.lines, self.painter, self.below, self.prefix = lines, painter, below, prefix
+        self.lines, self.painter, self.below = lines, painter, below
         self.gutter = gutter_for(line.name for line in lines) if gutter is None else gutter
         count, room = math.prod(lines[0].shape), room - self.gutter
         self.entries, self.cell_width = self._fit(count, room, wanted)
-        titles = [math.ceil(text_width(f"{prefix}{entry}", NOTE_FONT)) for entry in self.entries]
-        if prefix and _Axis(self.entries, count, max([self.cell_width, *titles])).length <= room:
-            self.cell_width = max([self.cell_width, *titles])
-        else:
-            self.prefix = ""
+        widths = (math.ceil(text_width(f"{prefix}{entry}", NOTE_FONT)) for entry in self.entries)
+        titled = max([self.cell_width, *widths])
+        self.prefix = prefix * (_Axis(self.entries, count, titled).length <= room)
+        self.cell_width = titled if self.prefix else self.cell_width
         self.xs = _Axis(self.entries, count, self.cell_width)
         self.ys = _Axis(range(len(lines)), len(lines), CELL_HEIGHT)
         width = self.gutter + (self.xs.length if count else 80)
@@ -170,13 +169,11 @@ class Strips(Block):
         """Choose the entries that fit in `room`, and a width for their cells."""
         most, needed = min(count, int(room // (NARROWEST + GAP))), {}
         for entry in pick(count, most, wanted):
-            cells = (cell_width_for(self.painter.text(x.array, x.cell(entry))) for x in self.lines)
-            needed[entry] = math.ceil(
-                max(text_width(self.lines[0].heading(entry), NOTE_FONT), *cells)
-            )
+            widths = [cell_width_for(self.painter.text(x.array, x.cell(entry))) for x in self.lines]
+            needed[entry] = max(text_width(self.lines[0].heading(entry), NOTE_FONT), *widths)
         while True:
             shown = pick(count, most, wanted)
-            least = min(WIDEST, max([NARROWEST, *(needed[entry] for entry in shown)]))
+            least = min(WIDEST, math.ceil(max([NARROWEST, *(needed[entry] for entry in shown)])))
             spare = room - _Axis(shown, count, least).length
             if spare >= 0 or most <= 1:
                 usual = USUAL if self.lines[0].row else self.painter.usual
@@ -188,20 +185,16 @@ class Strips(Block):
         return [line.cell(e) for line in self.lines if line.array is array for e in self.entries]
 
     def _name(self, canvas: Canvas, x: float, y: float, name: str) -> None:
-        canvas.text(
-            x - self.indent - 10, y, clip(name, self.gutter - 12, CODE_FONT, True), "code", "end"
-        )
+        name = clip(name, self.gutter - 12, CODE_FONT, mono=True)
+        canvas.text(x - self.indent - 10, y, name, "code", "end")
 
     def _draw(self, canvas: Canvas, x: float, y: float) -> None:
         def note(x: float, y: float, text: str) -> None:
             if text := clip(text, self.cell_width + GAP, NOTE_FONT):
                 canvas.text(x, y, text, "note", "middle")
 
-        x, top, half = (
-            x + self.gutter + self.indent,
-            y + HEADER * (not self.below),
-            self.cell_width / 2,
-        )
+        x, half = x + self.gutter + self.indent, self.cell_width / 2
+        top = y if self.below else y + HEADER
         index_y = top + self.ys.length + 10 if self.below else top - 5
         for entry, dx in self.xs.starts.items():
             note(x + dx + half, index_y, self.prefix + self.lines[0].heading(entry))
@@ -236,15 +229,11 @@ class Table(Strips):
         """`numbered` is the side with the row numbers; `within` picks a slice of the array."""
         count = array.data.shape[len(within)] if array.data.size else 1
         rows, self.numbered = pick(count, MOST_ROWS, wanted), numbered
-        keys = [
-            clip(number(array.labels[at] if array.labels else at), 60, NOTE_FONT) for at in rows
-        ]
-        lines = [
-            Strip(key * bool(numbered), array, row=(*within, at))
-            for key, at in zip(keys, rows, strict=True)
-        ]
+        labels = array.labels or range(count)
+        keys = {at: clip(number(labels[at]), 60, NOTE_FONT) * bool(numbered) for at in rows}
+        lines = [Strip(key, array, row=(*within, at)) for at, key in keys.items()]
         lines = lines if array.data.size else [Strip("", Array(np.empty(0)))]
-        margin = max(text_width(key, NOTE_FONT) for key in keys) + 7 if numbered else 0
+        margin = max(text_width(key, NOTE_FONT) for key in keys.values()) + 7 * bool(numbered)
         super().__init__(lines, painter, room, margin)
         self.ys, self.gutter = _Axis(rows, count, CELL_HEIGHT), margin * (numbered == "left")
         self._title = label(name, "code", max(min(room, 200), self.xs.length))

@@ -27,42 +27,17 @@ def _rows(lines: Sequence[SourceLine]) -> list[SourceLine]:
     return rows
 
 
-def draw_source(canvas: Canvas, top: float, lines: Sequence[SourceLine]) -> float:
-    """Draw the lines around the running one, and return the y below them. The player gets all."""
-    rows = _rows(lines)
-    at = [n for n, row in enumerate(rows) if row.running]
-    page = MOST_ROWS - 3  # turning whole pages keeps the text still for as long as possible
-    first = max(0, min(at[0], (at[-1] - 2) // page * page, len(rows) - MOST_ROWS)) if at else 0
-    with canvas.apart(top, top + _height(rows), lines):
-        for n, (text, running, start, stop, note) in enumerate(rows[first : first + MOST_ROWS]):
-            y = top + n * _PITCH
-            if running:
-                canvas.rect(MARGIN, y, ROOM, _PITCH, "glow", radius=0)
-            style = "code note" if at and not running else "code"
-            canvas.text(MARGIN + 12, y + 14, text, style, part=slice(start, stop))
-            spare = _TEXT_ROOM - text_width(text, CODE_FONT, mono=True) - 24
-            if note and spare > 90:
-                canvas.text(WIDTH - MARGIN - 8, y + 14, clip(note, spare, NOTE_FONT), "note", "end")
-        if len(rows) > MOST_ROWS:  # like a scroll bar, to show that there is more
-            scale = MOST_ROWS * _PITCH / len(rows)
-            canvas.rect(MARGIN, top + first * scale, 3, MOST_ROWS * scale, "bar", radius=1.5)
-    return top + _height(rows)
-
-
-def _height(rows: Sequence[SourceLine]) -> float:
-    return _PITCH * min(len(rows), MOST_ROWS) + 8 * bool(rows)
-
-
 class Listing:
     """A traced function's body, which keeps one height through all of its steps."""
 
     def __init__(self, source: Source | None) -> None:
         self._lines = source.listing() if source else {}
         self._indent = min((len(s) - len(s.lstrip()) for s in self._lines.values()), default=0)
-        self.height = _height(_rows([SourceLine(s[self._indent :]) for s in self._lines.values()]))
+        rows = _rows([SourceLine(line[self._indent :]) for line in self._lines.values()])
+        self.height = _PITCH * min(len(rows), MOST_ROWS) + 8 * bool(rows)
 
     def draw(self, canvas: Canvas, top: float, step: TracedStep) -> None:
-        """Draw the lines around the one that `step` runs."""
+        """Draw the lines around the one that `step` runs. The player gets all."""
         running, lines = _running_lines(step.statement), []
         for number, line in self._lines.items():
             start, stop = (max(0, at - self._indent) for at in _span(step.part, number, line))
@@ -70,7 +45,25 @@ class Listing:
             note = ",  ".join(f"{x.name} = {brief(x.value, 7)}" for x in known)
             text = line[self._indent :].replace("\t", " ")
             lines.append(SourceLine(text, number in running, start, stop, note))
-        draw_source(canvas, top, lines)
+        with canvas.apart(top, top + self.height, lines):
+            _draw_rows(canvas, top, _rows(lines))
+
+
+def _draw_rows(canvas: Canvas, top: float, rows: Sequence[SourceLine]) -> None:
+    at = [n for n, row in enumerate(rows) if row.running]
+    page = MOST_ROWS - 3  # turning whole pages keeps the text still for as long as possible
+    first = max(0, min(at[0], (at[-1] - 2) // page * page, len(rows) - MOST_ROWS)) if at else 0
+    for n, (text, running, start, stop, note) in enumerate(rows[first : first + MOST_ROWS]):
+        y, style = top + n * _PITCH, "code note" if at and not running else "code"
+        if running:
+            canvas.rect(MARGIN, y, ROOM, _PITCH, "glow", radius=0)
+        canvas.text(MARGIN + 12, y + 14, text, style, part=slice(start, stop))
+        spare = _TEXT_ROOM - text_width(text, CODE_FONT, mono=True) - 24
+        if note and spare > 90:
+            canvas.text(WIDTH - MARGIN - 8, y + 14, clip(note, spare, NOTE_FONT), "note", "end")
+    if len(rows) > MOST_ROWS:  # like a scroll bar, to show that there is more
+        scale = MOST_ROWS * _PITCH / len(rows)
+        canvas.rect(MARGIN, top + first * scale, 3, MOST_ROWS * scale, "bar", radius=1.5)
 
 
 def _span(node: ast.stmt | ast.expr | None, number: int, line: str) -> tuple[int, int]:

@@ -39,16 +39,18 @@ def _curve(a: complex, b: complex) -> list[complex]:
 def _stops(a: complex, b: complex, cells: Sequence[Box]) -> list[complex]:
     """Return the points that lead from `a` to `b` past the cells, those nearest an end first."""
     between = [(p, q) for p, q in cells if a.real < p.real < b.real and a.real < q.real < b.real]
+    low, high = sorted([a.imag, b.imag])
+    near = [(p, q) for p, q in between if min(p.imag, q.imag) < high and max(p.imag, q.imag) > low]
     (p, q, _), crossed = _curve(a, b), []
-    times = [(n / 32, 1 - n / 32) for n in range(33)] if between else []
+    times = [(n / 32, 1 - n / 32) for n in range(33)] if near else []
     samples = [s**3 * a + 3 * s * t * (s * p + t * q) + t**3 * b for t, s in times]
-    for p, q in between:
+    for p, q in near:
         (left, right), (top, bottom) = sorted([p.real, q.real]), sorted([p.imag, q.imag])
         if any(left < at.real < right and top < at.imag < bottom for at in samples):
-            reach, near, far = min(
+            reach, own, other = min(
                 (left - a.real, a.imag, b.imag), (b.real - right, b.imag, a.imag)
             )
-            aim = near + (far - near) / 1000  # the far end only breaks a tie
+            aim = own + (other - own) / 1000  # the other end only breaks a tie
             side = top - _CLEAR if aim < (top + bottom) / 2 else bottom + _CLEAR
             crossed.append((reach, left, right, side))
     if not crossed:

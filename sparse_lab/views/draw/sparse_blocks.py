@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -53,7 +52,7 @@ class _Meaning(CellPainter):
         if not styles:
             return Style(look="missing")
         marked = next((style for style in styles if style.look in ("strong", "wrong")), styles[0])
-        return replace(marked, lit_by=tuple(key for style in styles for key in style.lit_by))
+        return marked._replace(lit_by=tuple(key for style in styles for key in style.lit_by))
 
 
 def meaning(

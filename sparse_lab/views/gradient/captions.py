@@ -1,15 +1,16 @@
 """What to say about each operation of a backward pass, with its own numbers."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparse_lab.trace.gradient.backward import Operand, Operation, Origin
 from sparse_lab.trace.gradient.forward import Sighting
+from sparse_lab.trace.steps import enclosed
 from sparse_lab.views.draw.text import listing, number
-from sparse_lab.views.steps.phrases import MOST_TERMS, short
+from sparse_lab.views.steps.phrases import MOST_TERMS, short, terms
 
 
 class Narration(NamedTuple):
@@ -23,15 +24,13 @@ class Narration(NamedTuple):
 def cell_names(x: Sighting, *cells: int) -> str:
     """Name some cells, as in ``x[1, 0]``, ``x.values[3]`` or ``(a / b)[2]``."""
     places = [", ".join(map(str, np.unravel_index(cell, x.value.shape))) for cell in cells[:3]]
-    return listing([f"{enclosed(x.name)}[{at}]" if at else x.name for at in places], len(cells))
+    return listing([f"{indexable(x)}[{at}]" if at else x.name for at in places], len(cells))
 
 
-def enclosed(name: str) -> str:
-    """Put brackets round a name that is an expression with an operator."""
-    outside, removed = name.removeprefix("new "), 1
-    while removed:
-        outside, removed = re.subn(r"[(\[][^()\[\]]*[)\]]", "", outside)
-    return short(name) if re.fullmatch(r"[\w.]+", outside) else f"({short(name)})"
+def indexable(x: Sighting) -> str:
+    """Return a name, with brackets round it if it is an expression with an operator."""
+    bare = x.name.removeprefix("new ")
+    return short(x.name) if enclosed(bare) == bare else f"({short(x.name)})"
 
 
 def subject(operation: Operation) -> Operand:
@@ -43,7 +42,7 @@ def subject(operation: Operation) -> Operand:
 
 
 def _joined(joint: str, *values: float) -> str:
-    return f" {joint} ".join(f"({number(x)})" if x < 0 else number(x) for x in values)
+    return terms(list(map(number, values)), len(values), joint)
 
 
 def _cells(mask: Any) -> list[int]:
@@ -53,11 +52,14 @@ def _cells(mask: Any) -> list[int]:
 class Narrator:
     """Speaks of one input. Each sentence is used only if the measured numbers bear it out."""
 
-    def __init__(self, operation: Operation, given: Operand) -> None:
+    def __init__(self, operation: Operation) -> None:
+        given = subject(operation)
         self.operation, self.given, self.words = operation, given, operation.words
         self.arriving, self.share = operation.gradient.ravel(), given.share.ravel()
         self.values, self.outputs = given.seen.value.ravel(), operation.result.value.ravel()
         self.links, self.slopes = np.asarray(given.links), np.asarray(given.slopes)
+        self._source = partial(cell_names, given.seen)
+        self._result = partial(cell_names, operation.result)
         self.extreme = next((f"{x}imum" for x in ("max", "min") if x in self.words), "")
 
     @np.errstate(all="ignore")
@@ -68,31 +70,23 @@ class Narrator:
         told = self._rule()
         return told._replace(text=told.text + self._postscript(told.cells))
 
-    def _source(self, *cells: int) -> str:
-        return cell_names(self.given.seen, *cells)
-
-    def _result(self, *cells: int) -> str:
-        return cell_names(self.operation.result, *cells)
-
     def _gets(self, cell: int) -> str:
         """Say what a cell gets, with the working if that is short and comes out right."""
         results, gets = _cells(self.links[:, cell]), number(self.share[cell])
-        terms = [_joined("×", self.arriving[r], self.slopes[r, cell]) for r in results]
-        worked = 0 < len(terms) <= MOST_TERMS and self._adds_up([cell])
-        return f"{self._source(cell)} gets {(' + '.join(terms) + ' = ') * worked}{gets}"
+        products = [_joined("×", self.arriving[r], self.slopes[r, cell]) for r in results]
+        worked = 0 < len(products) <= MOST_TERMS and self._adds_up([cell])
+        working = f"{terms(products, len(products))} = " if worked else ""
+        return f"{self._source(cell)} gets {working}{gets}"
 
-    def _adds_up(self, cells: Iterable[int]) -> bool:
-        terms = (self.arriving[:, None] * self.slopes)[:, list(cells)]
-        terms = np.where(self.links[:, list(cells)], terms, 0)
-        noise = 1e-5 * np.nan_to_num(np.abs(terms).sum(axis=0), posinf=0)
-        return np.allclose(terms.sum(axis=0), self.share[list(cells)], 2e-3, noise, equal_nan=True)
+    def _adds_up(self, cells: list[int]) -> bool:
+        parts = np.where(self.links, self.arriving[:, None] * self.slopes, 0)[:, cells]
+        noise = 1e-5 * np.nan_to_num(np.abs(parts).sum(axis=0), posinf=0)
+        return np.allclose(parts.sum(axis=0), self.share[cells], 2e-3, noise, equal_nan=True)
 
     def _origin(self, origin: Origin) -> Narration:
-        cell, run = origin.cell, self.operation.run
-        trouble, results = number(abs(self.share[cell])), []
-        text = (
-            f"The {trouble} starts here" if origin.harmful else f"A harmless {trouble} starts here"
-        )
+        cell, run, results = origin.cell, self.operation.run, []
+        trouble = number(abs(self.share[cell]))
+        text = f"{'The' if origin.harmful else 'A harmless'} {trouble} starts here"
         if self.given.cell_by_cell and not np.isfinite(self.slopes[cell, cell]):
             results = [cell]
             text += f". At {self._result(cell)} the gradient is {number(self.arriving[cell])} and "
@@ -124,9 +118,8 @@ class Narrator:
 
     def _rule(self) -> Narration:
         if not self.links.any():
-            text = (
-                f"The gradient of {self.operation.result.name} goes back to {self.given.seen.name}"
-            )
+            result, source = self.operation.result.name, self.given.seen.name
+            text = f"The gradient of {result} goes back to {source}"
             return Narration(text + ("." if self.share.any() else ", and every cell gets 0."))
         results, cells = np.nonzero(self.slopes)
         copies = (self.slopes[results, cells] == 1).all() and len(set(results)) == len(results)

@@ -130,13 +130,10 @@ def _operations(
     steps = []
     known: dict[int, tuple[Named, ...]] = {}
     for at, operation in enumerate(backward.operations[:MOST_STEPS]):
-        told = Narrator(operation, subject(operation)).narration()
-        arrows = [arrow for given in operation.inputs for arrow in arrows_of(operation, given)]
-        picture, result = scene().operation(operation, told), operation.result
+        told, result = Narrator(operation).narration(), operation.result
+        picture, line = scene().operation(operation, told), replace(_line(result), known=known)
         alarm = bool(operation.origin and operation.origin.harmful)
-        steps.append(
-            Panel(told.text, picture, source, replace(_line(result), known=known), alarm, arrows)
-        )
+        steps.append(Panel(told.text, picture, source, line, alarm, arrows_of(operation)))
         if operation.run:
             label = f"Inside {short(operation.run.name, 20)}"
             steps[-1].inside[label] = cache(partial(_inside, backward, at))
@@ -173,9 +170,8 @@ def _end(first: Sighting, gradient: np.ndarray, operations: list[Operation], sum
     text += "." if first.cells is None else ". Missing cells have none."
     if (spoilt := np.flatnonzero(~np.isfinite(gradient))).size:
         trouble = listing(dict.fromkeys(map(number, np.abs(gradient.flat[spoilt]))))
-        starts = [
-            *dict.fromkeys(_text(x.result) for x in operations if x.origin and x.origin.harmful)
-        ]
+        harmful = (x for x in operations if x.origin and x.origin.harmful)
+        starts = list(dict.fromkeys(_text(x.result) for x in harmful))
         text += f" One step of training would spoil {cell_names(first, *spoilt)} with the {trouble}"
         return text + f", which started in {listing(starts[:3], len(starts))}" * bool(starts) + "."
     if summed and gradient.size and not gradient.any():

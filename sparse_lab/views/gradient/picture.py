@@ -8,35 +8,36 @@ import numpy as np
 from sparse_lab.trace.gradient.backward import Operand, Operation
 from sparse_lab.trace.gradient.forward import Sighting
 from sparse_lab.trace.gradient.tape import Pin
-from sparse_lab.trace.links import Cell as Place
+from sparse_lab.trace.links import Cell
 from sparse_lab.trace.steps import Named, TracedStep, row_width
 from sparse_lab.trace.values import Array
 from sparse_lab.views.draw.blocks import Block, stack
-from sparse_lab.views.draw.canvas import Look
+from sparse_lab.views.draw.canvas import WRONG, Look
 from sparse_lab.views.draw.grids import USUAL, gutter_for
 from sparse_lab.views.draw.sparse_blocks import axis_names
-from sparse_lab.views.gradient.captions import Narration, enclosed, subject
+from sparse_lab.views.gradient.captions import Narration, indexable, subject
 from sparse_lab.views.steps.painter import Arrow
 from sparse_lab.views.steps.scenes import Scene, Stage
 from sparse_lab.views.steps.substeps import Substep
 from sparse_lab.views.steps.tones import Tones
 
-_GRADIENT, _TROUBLE = 1, 5  # the tones of a cell in no segment, and of NaN and ∞
+_GRADIENT = 1  # the tone of a cell in no segment
 Colours = dict[Pin, np.ndarray]  # the segment of each cell, or −1
 
 
 def _gradient_name(x: Sighting, complete: bool = True) -> str:
-    return f"grad {enclosed(x.name)}{'' if complete else ' so far'}"
+    return f"grad {indexable(x)}{'' if complete else ' so far'}"
 
 
-def arrows_of(operation: Operation, given: Operand) -> list[tuple[Place, Place]]:
-    """Return a pair for each cell of the result and each cell of an input that took part in it."""
+def arrows_of(operation: Operation) -> list[tuple[Cell, Cell]]:
+    """Return where the gradient goes, from cells of the result to cells of the inputs."""
 
-    def place(x: Sighting, cell: int) -> Place:
-        return _gradient_name(x), tuple(map(int, np.unravel_index(cell, x.value.shape)))
+    def cell(x: Sighting, at: int) -> Cell:
+        return _gradient_name(x), tuple(map(int, np.unravel_index(at, x.value.shape)))
 
-    pairs = () if given.links is None else np.argwhere(given.links)
-    return [(place(operation.result, out), place(given.seen, cell)) for out, cell in pairs]
+    linked = (x for x in operation.inputs if x.links is not None)
+    pairs = ((x.seen, *link) for x in linked for link in np.argwhere(np.asarray(x.links)))
+    return [(cell(operation.result, out), cell(x, at)) for x, out, at in pairs]
 
 
 def _segments(operation: Operation) -> Colours:
@@ -107,19 +108,15 @@ class GradientScene(Scene):
         painter.faded.update(map(painter.view, [*constants, *result[:-1]]))
         painter.keys |= {(start, cell): cell for cell in self.sheet.shown(start)}
         for given in facing.values():
-            self._join(operation, given, start, *map(painter.view, inputs[given][-2:]))
+            self._join(given, start, *map(painter.view, inputs[given][-2:]))
         loose = self.sheet.values(self._seen(x) for x in constants if x not in beside)  # type: ignore[misc]
         return stack([loose, block, self.sheet.omissions()], 6)
 
-    def _join(
-        self, operation: Operation, given: Operand, start: Array, values: Array, end: Array
-    ) -> None:
+    def _join(self, given: Operand, start: Array, values: Array, end: Array) -> None:
         """Light and draw one input's arrows. Of a tangle between tables, draw the stressed ones."""
-        painter, arrows = self.painter, arrows_of(operation, given)
-        tangled = end.data.ndim > 1 and len(arrows) > max(start.data.size, end.data.size)
-        for (_, out), (_, at) in arrows:
-            a = int(np.ravel_multi_index(out or (0,), start.data.shape))
-            b = int(np.ravel_multi_index(at or (0,), end.data.shape))
+        painter, links = self.painter, [] if given.links is None else np.argwhere(given.links)
+        tangled = end.data.ndim > 1 and len(links) > max(start.data.size, end.data.size)
+        for a, b in links:
             painter.light(end, [b], a)
             painter.light(values, [b], a)
             stressed = (start, a) in painter.looks and (end, b) in painter.looks
@@ -147,7 +144,7 @@ class GradientScene(Scene):
         painter.faded.update(faint)
         painter.own_tones |= {} if tones is None else dict.fromkeys(faint, tones)
         usual = _GRADIENT if tones is None else tones
-        painter.own_tones[full] = np.where(np.isfinite(gradient).ravel(), usual, _TROUBLE)
+        painter.own_tones[full] = np.where(np.isfinite(gradient).ravel(), usual, WRONG)
         painter.stress(full, stressed, look)
         self._stressed[group[-1]] = [cell // row_width(full) for cell in stressed]
         return group

@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -164,7 +163,7 @@ class Lanes:
 
         def box(top: float, text: str, height: float = BOX) -> None:
             canvas.rect(x, top, width, height, "bg")  # the lane runs behind it
-            replace(style, text=text).draw(canvas, x, top, width, height)
+            style._replace(text=text).draw(canvas, x, top, width, height)
 
         if step.cell is None:
             style = Style(look=now)
