@@ -29,15 +29,18 @@ def _gradient_name(x: Sighting, complete: bool = True) -> str:
     return f"grad {indexable(x)}{'' if complete else ' so far'}"
 
 
+def _links(given: Operand) -> list[list[int]]:
+    return [] if given.links is None else np.argwhere(given.links).tolist()
+
+
 def arrows_of(operation: Operation) -> list[tuple[Cell, Cell]]:
     """Return where the gradient goes, from cells of the result to cells of the inputs."""
 
     def cell(x: Sighting, at: int) -> Cell:
         return _gradient_name(x), tuple(map(int, np.unravel_index(at, x.value.shape)))
 
-    linked = (x for x in operation.inputs if x.links is not None)
-    pairs = ((x.seen, *link) for x in linked for link in np.argwhere(np.asarray(x.links)))
-    return [(cell(operation.result, out), cell(x, at)) for x, out, at in pairs]
+    result, inputs = operation.result, operation.inputs
+    return [(cell(result, a), cell(x.seen, b)) for x in inputs for a, b in _links(x)]
 
 
 def _segments(operation: Operation) -> Colours:
@@ -114,7 +117,7 @@ class GradientScene(Scene):
 
     def _join(self, given: Operand, start: Array, values: Array, end: Array) -> None:
         """Light and draw one input's arrows. Of a tangle between tables, draw the stressed ones."""
-        painter, links = self.painter, [] if given.links is None else np.argwhere(given.links)
+        painter, links = self.painter, _links(given)
         tangled = end.data.ndim > 1 and len(links) > max(start.data.size, end.data.size)
         for a, b in links:
             painter.light(end, [b], a)
