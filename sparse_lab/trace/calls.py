@@ -69,7 +69,7 @@ class CallReader:
         """Pass on an argument that comes back as it was, or in another dtype or container."""
         if not self.every or (self.runs and not self.teller.library):
             return None
-        term, value = self.every[0], self.named.value
+        term, value, event = self.every[0], self.named.value, self.teller.event
         converts = self.callee.rpartition(".")[2] in _CONVERSIONS
         converts |= self.callee in ("xp.reshape", "xp.broadcast_to")
         if not (converts and converted(term.value, value)):
@@ -78,10 +78,13 @@ class CallReader:
             kept = (x for x in self.every if x.value is value or is_one(x.value, value))
             if not self.runs or (term := next(kept, None)) is None:  # type: ignore[assignment]
                 return None
-        if self.node in self.teller.event.changed:  # then it may no longer pass for the original
+        named = Named(term.named.name, value)
+        # It passes for the original only while that name would find the same cells in both.
+        labelled = getattr(term.value, "labels", None) != getattr(value, "labels", None)
+        renamed = named.name != term.named.name and self.node is getattr(event.node, "value", None)
+        if self.node in event.changed or (not self.teller.library and (labelled or renamed)):
             step = copied(self.teller.use(term, moved=True), self.named)
             return Term(self.named, replace(step, part=self.node))
-        named = Named(term.named.name, value)
         draft = term.draft and replace(term.draft, outputs=(named,))
         return replace(term, named=named, draft=draft)
 
@@ -155,7 +158,7 @@ class CallReader:
         wanted = [*steps[-1].targets, *after]
         inputs = tuple(x.named for x in given.values() if x.named.name and is_data(x.value))
         step = TracedStep("call", inputs, (self.named, *changed), self.named.name, part=self.node)
-        routes = lineage(steps, inner, wanted) if len(wanted) == len(step.targets) else None
+        routes = lineage(steps, inner, wanted, False) if len(wanted) == len(step.targets) else None
         if not routes or len(inner) != len(outer):
             return None
         for term in self.every:

@@ -34,6 +34,7 @@ class Expressions(Teller):
             term, named = self.term(node.value), Named(node.target.id, named.value)
             self.tell(replace(term.draft or copied(term.named, named), outputs=(named,), part=node))
             self.origins.pop(named.name, None)
+            self.current[named.name] = named.value
             return Term(named)
         if isinstance(node, ast.Call):
             return self._get(node, named) or CallReader(self, node, named).read()

@@ -94,13 +94,18 @@ def leads(key: Any) -> bool:
     return all(x is ... or (isinstance(x, slice) and x == slice(None)) for x in parts_of(key)[1:])
 
 
-def _units(cells: np.ndarray, base: Array, by_rows: bool) -> tuple[np.ndarray, int]:
-    """Turn positions into rows and their width, if they are whole rows."""
+def _units(
+    cells: np.ndarray, base: Array, by_rows: bool, ids: Sequence[Named], callee: str
+) -> tuple[np.ndarray, int]:
+    """Turn positions into rows and their width, if the index chose whole rows."""
     width, row = row_width(base), base.data.shape[1:]
-    if by_rows and width > 1 and cells.shape[max(0, cells.ndim - len(row)) :] == row:
+    if by_rows and width > 1 and cells.shape[1:][-len(row) :] == row:
         rows = cells.reshape(-1, width)
-        whole = (rows == rows[:, :1] // width * width + np.arange(width)) | (rows[:, :1] < 0)
-        if whole.all() and (rows[rows[:, 0] < 0] < 0).all():
+        numbers = [x for x in ids if x.data.dtype != bool]
+        whole = rows == np.where(
+            rows[:, :1] < 0, -1, rows[:, :1] // width * width + np.arange(width)
+        )
+        if whole.all() and _steer(numbers, len(rows), callee):
             return rows[:, 0] // width, width
     return cells.ravel(), 1
 
@@ -124,7 +129,7 @@ def read(
         return None
     if not moved(base.data, cells, result.data):
         return None
-    units, width = _units(cells, base.array, by_rows)
+    units, width = _units(cells, base.array, by_rows, ids, callee)
     targets = np.flatnonzero(units >= 0)
     slots = targets if ids and _steer(ids, units.size, callee) else None
     routes = (Routes(base, units[targets], targets, width, slots=slots),)
@@ -204,7 +209,7 @@ def write(
     if not (arrived and keeps_the_rest(before, last >= 0, after)):
         return None
     one_each = source.data.size == cells.size and isinstance(source.value, Array)
-    units, width = _units(cells, before, by_rows and (one_each or not source.name))
+    units, width = _units(cells, before, by_rows and (one_each or not source.name), ids, callee)
     slots = np.flatnonzero(units >= 0)
     steered = slots if ids and _steer(ids, units.size, callee) else None
     if source.name or isinstance(source.value, Array):
@@ -212,7 +217,7 @@ def write(
         routes = Routes(source, origins, units[slots], width, slots=steered)
     else:  # one constant for all: as in a count, each id of a list sends it once
         amounts = np.broadcast_to(source.data, (slots.size, width))
-        if steered is not None and ids[-1].data.shape == (units.size,):
+        if steered is not None and all(x.data.shape == (units.size,) for x in ids):
             routes = Routes(ids[-1], slots, units[slots], width, amounts, steered)
         else:
             routes = Routes(source, slots * 0, units[slots], width, amounts)

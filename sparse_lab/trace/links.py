@@ -1,5 +1,6 @@
 """Which cells each cell of a step's output was made from. Arrows, lights and lineage read this."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -7,13 +8,14 @@ import numpy as np
 
 from sparse_lab.trace.indexing import moved
 from sparse_lab.trace.steps import Formula, Kind, Named, Routes, TracedStep, row_width
-from sparse_lab.trace.values import Array
+from sparse_lab.trace.values import Array, Group
 
 MOST_FOLLOWED = 2000  # cells of one array, for them to be followed from step to step
 Cell: TypeAlias = tuple[str, tuple[Any, ...]]
 # These calls make values that do not depend on those of their arguments.
 BLANK = {"literal", "range", "arange", "len"}
 BLANK |= {fill + like for fill in ("zeros", "ones", "empty") for like in ("", "_like")}
+_SIZE = re.compile(r"len\(.*\)|.*\.(size|ndim|shape\[.*\])")
 
 
 class Link(NamedTuple):
@@ -52,9 +54,10 @@ def _along(step: TracedStep, routes: Routes, cell: int) -> Iterator[Link]:
     arriving = routes.into(int(routes.targets[unit]) if step.kind == "normalise" else unit)
     cells = routes.origins[arriving] * routes.source_width + within % routes.source_width
     lost = max(0, len(arriving) - 1) if step.kind == "write" else 0
-    yield Link(routes.source, cells[lost:], "value", arriving[lost:])
-    if lost:
-        yield Link(routes.source, cells[:lost], "lost", arriving[:lost])
+    for source in step.ids if routes.source in step.ids else [routes.source]:  # as in a count
+        yield Link(source, cells[lost:], "value", arriving[lost:])
+        if lost:
+            yield Link(source, cells[:lost], "lost", arriving[:lost])
     for ids in step.ids if routes.slots is not None else ():
         assert routes.slots is not None
         each = ids.data.shape[-1] if step.callee.endswith("_nd") else 1
@@ -116,7 +119,7 @@ def reached(step: TracedStep, part: int) -> Sequence[int]:
 
 
 def lineage(
-    steps: Sequence[TracedStep], arguments: Sequence[Named], wanted: Sequence[Named]
+    steps: Sequence[TracedStep], arguments: Sequence[Named], wanted: Sequence[Named], library: bool
 ) -> list[Routes] | None:
     """Follow the arguments to the `wanted` values. None if a step on the way is not understood."""
     sources = [part for given in arguments for part in given.parts()]
@@ -128,8 +131,9 @@ def lineage(
         known[named.name] = known[getattr(named.value, "identity", None)] = cells
 
     def get(named: Named) -> list[frozenset] | None:
-        size = getattr(named.value, "value", None)  # an integer that no step made is a size
-        constant = named.is_literal or isinstance(size, int | np.integer)
+        # In the library, an integer that no step made is a size. Elsewhere only its name can tell.
+        whole = isinstance(getattr(named.value, "value", None), int | np.integer)
+        constant = named.is_literal or (whole and (library or _SIZE.fullmatch(named.name)))
         default: Any = [frozenset()] * named.data.size if constant else None
         cells = known.get(named.name, known.get(getattr(named.value, "identity", 0), default))
         return cells if cells is not None and len(cells) == named.data.size else None
@@ -186,11 +190,16 @@ def copied(given: Named, *outputs: Named) -> TracedStep:
     routes = [
         Routes(x, cells := np.arange(x.data.size), cells, part=n) for n, x in enumerate(sources)
     ]
-    held = [x.data.size for x in sources] == [x.data.size for x in targets] and all(
-        moved(x.source.data, x.origins, targets[x.part].data.ravel()) for x in routes
+    held = len(sources) == len(targets) and all(
+        x.data.size == y.data.size
+        and (x.value is y.value or moved(x.data, way.origins, y.data.ravel()))
+        for x, y, way in zip(sources, targets, routes, strict=True)
     )
     kind: Kind = "copy" if held and routes else "values"
-    return TracedStep(kind, (given,), outputs, routes=tuple(routes * held))
+    unpacked = isinstance(given.value, Group) and not isinstance(outputs[0].value, Group)
+    return TracedStep(
+        kind, tuple(sources) if unpacked else (given,), outputs, routes=tuple(routes * held)
+    )
 
 
 def at_once(steps: Sequence[TracedStep]) -> TracedStep:

@@ -26,14 +26,16 @@ _RULES: dict[str, Callable[..., Steps]] = {}
 # What other frameworks call the reductions, and the parameters of the rules.
 _HOW = {"add": "sum", "maximum": "max", "amax": "max", "minimum": "min", "amin": "min"}
 _HOW |= {"multiply": "prod", "mul": "prod", "or": "any", "and": "all", "n": "sqrtn"}
-_HOW |= dict.fromkeys(["set", "update", "copy", "scatter"], "=")
+_HOW |= dict.fromkeys(["set", "update", "copy", "scatter"], "=") | {"subtract": "sub"}
 _FIRST = "a x m ar arr array arrays data input input_tensor params sp_input tensor tensors tup"
 _SYNONYMS = dict.fromkeys(_FIRST.split(), "values") | {"dim": "axis", "to_retain": "mask"}
 _SYNONYMS |= dict.fromkeys(["index", "indices", "segment_ids"], "ids")
 _SYNONYMS |= dict.fromkeys(["src", "source", "value"], "updates")
 
 # Options that reroute nothing: these whatever their value, and those with the value given here.
-_HARMLESS = "name dtype num_segments num_bags minlength drop_invalid empty keepdims keepdim kind"
+_HARMLESS = (
+    "name dtype num_segments num_bags length minlength drop_invalid empty keepdims keepdim kind"
+)
 _HARMLESS += " stable sorted return_index return_inverse return_counts out_idx validate_indices"
 _HARMLESS += " indices_are_sorted unique_indices sparse_gradient fill_value coalesced distinct"
 _USUAL = {"axis": 0, "direction": "ASCENDING", "alpha": 1}
@@ -142,6 +144,9 @@ def _apply(rule: Callable[..., Steps], call: SeenCall) -> Steps:
 
 def _replayed(call: SeenCall, sources: Sequence[Named], listed: Given = None) -> np.ndarray | None:
     family, _, name = call.callee.rpartition(".")
+    if family == "xp":  # a back end's reshape, and its join with no axis, keep the order
+        _require(name == "reshape" or not (call.positional[1:] or call.keywords))
+        return indexing.in_order(call.result)
     home = {"np": "numpy", "jnp": "jax", "method": sources[0].array.home}.get(family, family)
     texts = [getattr(x.value, "value", 0) for x in (*call.positional, *call.keywords.values())]
     _require("out" not in call.keywords and "K" not in texts and "A" not in texts)  # memory's order
@@ -158,7 +163,7 @@ def _replayed(call: SeenCall, sources: Sequence[Named], listed: Given = None) ->
 
 @_explains("reshape view ravel flatten squeeze unsqueeze expand_dims transpose permute swapaxes T")
 @_explains("flip reverse roll tile broadcast_to expand delete diag diagonal triu tril")
-@_explains("repeat_interleave")
+@_explains("repeat_interleave xp.reshape")
 def _rearrange(call: SeenCall, values: Named, *_: Given, **__: Named) -> Steps:
     cells = _replayed(call, [values])
     step = _require(indexing.read(values, cells, (), call.result, True, call.callee))
@@ -171,6 +176,7 @@ def _take(call: SeenCall, values: Named, *others: Given, **options: Named) -> St
     ids = [x for x in (*others, *options.values()) if x and isinstance(x.value, Array)]
     if not (ids := [x for x in ids if x is not options.get("axis")]):
         return _rearrange(call, values)
+    _require(("mask" in call.name) == (ids[0].data.dtype == bool))  # whatever they are cast to
     by_rows = "along" not in call.name and not {"axis", "batch_dims"} & set(options)
     by_rows &= not any(_option(x) for x in others if x not in ids)  # an axis without its name
     by_rows &= (values.array.home, call.name) != ("torch", "gather")
@@ -178,7 +184,7 @@ def _take(call: SeenCall, values: Named, *others: Given, **options: Named) -> St
     return [_require(indexing.read(values, cells, ids, call.result, by_rows, call.callee))]
 
 
-@_explains("concatenate concat cat stack hstack vstack column_stack")
+@_explains("concatenate concat cat stack hstack vstack column_stack xp.concatenate")
 def _join(call: SeenCall, values: Named, axis: Given = None) -> Steps:
     if not isinstance(values.value, Group):
         return _rearrange(call, values)
@@ -189,16 +195,6 @@ def _join(call: SeenCall, values: Named, axis: Given = None) -> Steps:
 @_explains("np.append")
 def _append(call: SeenCall, arr: Named, values: Named, axis: Given = None) -> Steps:
     return [_require(indexing.joined([arr, values], _replayed(call, [arr, values]), call.result))]
-
-
-@_explains("xp.concatenate")
-def _concatenate(call: SeenCall, values: Named) -> Steps:
-    return [_require(indexing.joined(values.parts(), indexing.in_order(call.result), call.result))]
-
-
-@_explains("xp.reshape")
-def _reshape(call: SeenCall, values: Named, shape: Named) -> Steps:
-    return [_require(indexing.read(values, indexing.in_order(call.result), (), call.result, False))]
 
 
 @_explains("repeat")
@@ -226,14 +222,15 @@ def _vector(given: Named) -> Named:
 # A scatter goes to the cells that the gather with the same ids would read.
 
 
-@_explains("at.{}", _UFUNCS)
-@_explains("jax.at.{}", "get set add multiply mul max min")
+@_explains("at.{}", f"{_UFUNCS} subtract")
+@_explains("jax.at.{}", "get set add subtract multiply mul max min")
 def _at(
     call: SeenCall, table: Named, key: Named, values: Given = None, mode: Given = None
 ) -> Steps:
     """Explain ``np.add.at(x, key, v)``, and JAX's ``x.at[key].add(v)`` and ``.get()``."""
     home, ids = table.array.home, [x for x in key.parts() if isinstance(x.value, Array)]
     index, stray = as_key(key.value, home), _option(mode)
+    _require(isinstance(stray, str | None))
     stray = stray if call.name == "get" or stray == "clip" else "drop"  # as JAX's scatters do
     cells = replayed(
         [table.array], home, lambda x: x.at[index].get(mode=stray) if home == "jax" else x[index]
@@ -323,7 +320,10 @@ def _reduction(how: str, values: Named, ids: Named, result: Named) -> Steps:
 
 @_explains("sl.segment_{}", f"{_FOLDS} any all logsumexp argmax argmin")
 @_explains("segment_{0} unsorted_segment_{0}", f"{_FOLDS} sqrt_n")
-def _segment_op(call: SeenCall, values: Named, ids: Named, size: Given = None) -> Steps:
+def _segment_op(
+    call: SeenCall, values: Named, ids: Named, n: Given = None, *, mode: Given = None
+) -> Steps:
+    _require(_option(mode) in (None, "drop", "fill", "promise_in_bounds"))
     return _reduction(call.how, values, ids, call.result)
 
 
@@ -334,6 +334,7 @@ def _count(call: SeenCall, ids: Named, size: Given = None) -> Steps:
 
 @_explains("bincount")
 def _bincount(call: SeenCall, values: Named, weights: Given = None, size: Given = None) -> Steps:
+    _require(values.data.min(initial=0) >= 0)  # JAX counts those as 0
     return _reduction("sum" if weights else "count", weights or values, values, call.result)
 
 
@@ -519,7 +520,7 @@ def _unique(call: SeenCall, values: Named, *flags: Given) -> Steps:
     keys, distinct = values.array.data.ravel(), _vector(call.result.parts()[0]).data
     order = np.argsort(distinct)
     places = order[np.minimum(np.searchsorted(distinct, keys, sorter=order), order.size - 1)]
-    _require(indexing.moved(distinct, places, keys))
+    _require(indexing.moved(distinct, places, keys) and (distinct != distinct).sum() < 2)  # NaN
     routes, remark = Routes(values, np.arange(keys.size), places), "Equal keys share one place."
     return [call.step("linked", (values,), routes, how="unique", remark=remark)]
 
@@ -562,7 +563,7 @@ def _sparse_reduction(
     ids = Named("ids", Array(_numbered(x, kept), axes_of=(x.indices, kept)))
     # Repeated cells are added up first. Numbers that wrap round can only seem to repeat.
     keys = x.indices.data @ np.cumprod([1, *x.shape[:0:-1]])[::-1]
-    _require(call.how == "sum" or np.diff(np.sort(keys)).all())
+    _require((call.how == "sum" and not _option(implicit_zeros)) or np.diff(np.sort(keys)).all())
     routes = Routes(values, entries, ids.data, slots=entries)
     step = call.step("reduce", (values,), routes, how=call.how, ids=(ids,))
     if _option(implicit_zeros):
@@ -591,8 +592,16 @@ def _by_cell(call: SeenCall, given: Sequence[Named], **more: Any) -> Steps:
 def _to_dense(
     call: SeenCall, values: Named, fill: Given = None, default_value: Given = None
 ) -> Steps:
-    _stored(values)
-    return _by_cell(call, [values], remark="Each entry goes to its coordinates.")
+    (step,) = _by_cell(call, [values], remark="Each entry goes to its coordinates.")
+    reached, fill = step.routes[0].sizes, fill or default_value
+    _require(_stored(values) and (call.callee == "sl.to_dense" or reached.max(initial=0) < 2))
+    if fill is None or fill.is_literal:
+        return [step]
+    gaps = np.setdiff1d(np.arange(call.result.data.size), step.routes[0].targets)
+    _require(not fill.data.ndim)
+    return [
+        replace(step, inputs=(values, fill), routes=(*step.routes, Routes(fill, gaps * 0, gaps)))
+    ]
 
 
 @_explains("sl.put")

@@ -6,13 +6,12 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from sparse_lab.trace import moves
-from sparse_lab.trace.bookkeeping import makes_new_values
 from sparse_lab.trace.callees import HELPER
 from sparse_lab.trace.links import lineage
 from sparse_lab.trace.recorder import TracedRun
 from sparse_lab.trace.statements import Statements
 from sparse_lab.trace.steps import Named, Routes, TracedStep
-from sparse_lab.trace.terms import is_data
+from sparse_lab.trace.terms import is_data, makes_new_values
 from sparse_lab.trace.values import Value, arrays_in, converted, is_one, is_unchanged, rounds_to
 
 MOST_STEPS = 150
@@ -117,7 +116,7 @@ def origins_of(run: TracedRun) -> Sequence[Routes]:
     steps, whole = steps_of(run), _as_one_step(run)
     if len(whole) == 1:
         return whole[0].routes
-    return lineage(steps, steps[0].inputs, steps[-1].targets) or ()
+    return lineage(steps, steps[0].inputs, steps[-1].targets, run.library) or ()
 
 
 def is_finished(run: TracedRun) -> bool:

@@ -181,9 +181,11 @@ class _Watcher:
         return {name: self.snapshots.take(x) for name, x in (given | kwargs).items()}
 
 
-def _is_small(shape: Any) -> bool:
+def _is_small(x: Any) -> bool:
+    shape = (len(x),) if isinstance(x, list | dict | tuple) else getattr(x, "shape", None)
+    shape = tuple(shape) if hasattr(shape, "as_list") and hasattr(x, "assign") else shape  # tf's
     known = isinstance(shape, tuple) and all(type(size) is int for size in shape)
-    return known and math.prod(shape) <= MOST_WATCHED
+    return isinstance(x, int | float) or (known and math.prod(shape or ()) <= MOST_WATCHED)
 
 
 @dataclass
@@ -247,6 +249,10 @@ class _Recorder:
         return x
 
     def end(self, variables: Mapping[str, Any]) -> None:
+        for node in (x for x in ast.walk(self._event.node) if isinstance(x, ast.Attribute)):
+            if isinstance(node.ctx, ast.Store) and node.value in self._objects:
+                stored = inspect.getattr_static(self._objects[node.value], node.attr, Ellipsis)
+                self._event.values[node] = self._take(stored)  # a property is not run for this
         self._event.changed, self._objects = self._changed(self._objects), {}
         self._add(self._event, self._event.node, variables)
 
@@ -255,8 +261,7 @@ class _Recorder:
         names = dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name))
         event.variables = {name: self._take(variables[name]) for name in names if name in variables}
         for name, x in variables.items() if not self._run.library else ():
-            shape = getattr(x, "shape", (len(x),) if isinstance(x, list | dict | tuple) else None)
-            if name not in names and _is_small(shape):
+            if name not in names and _is_small(x):
                 event.others[name] = self._take(x)
         self._run.events.append(event)
 

@@ -131,11 +131,13 @@ class Snapshots:
             raise _TooLarge(" × ".join(f"{size:,}" for size in shape) + " values")
 
     def _array(self, x: Any, data: np.ndarray, part: str = "", **traits: Any) -> Value:
-        if data.ndim == 0:
-            return ScalarValue(data[()])
         self._check_size(*data.shape)
         shared = data is x or (traits.get("home") == "torch" and x.data_ptr() == data.ctypes.data)
         memory = (data.ctypes.data, *data.strides) if shared else ()
+        if data.ndim == 0:
+            return ScalarValue(data[()], memory)
+        if data.dtype == object and {list, dict, set, np.ndarray} & set(map(type, data.flat)):
+            return Other("an array of containers", is_data=True)  # which may change
         if data.dtype.kind == "T":  # slices of `.flat` corrupt NumPy's variable-width strings
             data = data.astype(object)
         if np.ma.isMaskedArray(x):

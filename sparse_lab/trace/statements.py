@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from sparse_lab.trace import indexing
-from sparse_lab.trace.bookkeeping import checking_lines, makes_new_values
+from sparse_lab.trace.callees import BOOKKEEPING
 from sparse_lab.trace.expressions import Expressions, item_name
 from sparse_lab.trace.formulas import OPERATORS
 from sparse_lab.trace.links import at_once, copied, is_followed
-from sparse_lab.trace.recorder import Event, TracedRun
-from sparse_lab.trace.steps import Kind, Named, Routes, TracedStep
-from sparse_lab.trace.terms import Term, assigned_in, is_data, name_of, picked
+from sparse_lab.trace.recorder import MOST_WATCHED, Event, TracedRun
+from sparse_lab.trace.steps import Kind, Named, Pick, Routes, TracedStep
+from sparse_lab.trace.terms import Term, assigned_in, is_data, makes_new_values, name_of, picked
 from sparse_lab.trace.values import Array, Group, ScalarValue, Value, arrays_in, is_unchanged
 
 MOST_SHARED = 100_000  # cells of an array, for its views to be matched with it
@@ -42,7 +42,6 @@ class Statements:
     def read(self) -> list[TracedStep]:
         """Return the steps."""
         run = self.run
-        checking = checking_lines(run) if run.library and run.events else set()
         for event in run.events:
             self.event, first = event, len(self.steps)
             self.parts = Expressions(
@@ -54,7 +53,7 @@ class Statements:
                 self._left_out()
             elif isinstance(event.node, ast.For):
                 self._loop(event.node)
-            elif event.node not in checking:
+            elif not (run.library and _only_checks(event)):
                 held = dict(self.origins)
                 self._statement(event.node)
                 self.steps[first:] = _in_order(self.steps[first:], event, held)
@@ -95,21 +94,16 @@ class Statements:
                 term = Term(self.parts.use(term, moved=True))
             self._note([x for target in (first, *others) for x in self._assign(target, term)])
 
-    def _result(self, term: Term, outputs: Sequence[Named]) -> None:
-        """Tell the step that gives variables their values."""
+    def _result(self, term: Term, outputs: Sequence[Named], apart: bool = False) -> None:
+        """Tell the step that gives variables a value, or its parts if it is taken `apart`."""
         step = term.draft or TracedStep("values", self.parts.inputs(term.parts), callee="literal")
-        if not term.draft and not all(
-            x.is_literal for x in self.parts.use(term, moved=True).parts()
-        ):
-            step = copied(term.named, *outputs)
-            alias = isinstance(getattr(self.event.node, "value", None), ast.Name) and step.routes
-            step = replace(step, how="alias") if alias else step
-        parts = sum(len(output.parts()) for output in outputs)
-        if len(outputs) > 1 and (  # unpacking a dict gives its keys
-            getattr(term.value, "keyed", False) or len(term.named.parts()) != parts
-        ):
-            step = step if step.callee == "literal" else _without_routes(step, ())
-        step = replace(step, outputs=step.outputs if term.draft else ())
+        if not (term.draft or all(x.is_literal for x in term.named.parts())):
+            step = copied(self.parts.use(term, moved=True), *outputs)
+            alias = isinstance(getattr(self.event.node, "value", 0), ast.Name) and not apart
+            step = replace(step, how="alias" * (alias and bool(step.routes)), outputs=())
+        fits = len(term.named.parts()) == sum(len(output.parts()) for output in outputs)
+        if apart and (_is_dict(term.value) or not fits):  # a dict gives its keys
+            step = _without_routes(step, ())
         step = replace(step, outputs=(*outputs, *step.outputs[1:]), part=None)
         if self.run.library and not (term.draft and makes_new_values(step, self.steps[0].inputs)):
             return
@@ -119,17 +113,24 @@ class Statements:
     def _assign(self, target: ast.expr, term: Term) -> list[Named]:
         if isinstance(target, ast.Subscript):
             return self._store(target, term, "=")
+        if isinstance(target, ast.Attribute) and not is_unchanged(
+            self.event.values.get(target), term.value
+        ):
+            self.tell(
+                TracedStep("values", self.parts.inputs([term]), self._changed())
+            )  # by a setter
+            return []
         if not isinstance(target, ast.Tuple | ast.List):
             output = Named(name_of(target), term.value)
             self._result(term, [output])
-            if term.pick and _root(term.pick.source.name) in self.current:  # so it is watched
+            if term.pick and _root(term.pick.source.name) in self.current:
                 self.origins[output.name] = Term(output, pick=term.pick, via=term.via)
             return [output]
         items = self._items(target, term)
         if items is None:
             variables = self.event.variables
             outputs = [Named(n, variables[n]) for n in assigned_in(target) if n in variables]
-            self._result(term, outputs)
+            self._result(term, outputs, apart=True)
             return outputs
         first = len(self.steps)
         outputs = [x for pair in zip(target.elts, items, strict=True) for x in self._assign(*pair)]
@@ -141,9 +142,9 @@ class Statements:
 
     def _items(self, target: ast.Tuple | ast.List, term: Term) -> Sequence[Term] | None:
         """Return what each name of an unpacking gets, unless one step can give them all."""
-        if any(isinstance(item, ast.Starred) for item in target.elts):
+        if _is_dict(term.value) or any(isinstance(item, ast.Starred) for item in target.elts):
             return None
-        if term.parts or not isinstance(array := term.value, Array) or array.kind == "dict":
+        if term.parts or not isinstance(array := term.value, Array):
             return term.parts if len(term.parts) == len(target.elts) else None
         names, variables = [name_of(item) for item in target.elts], self.event.variables
         if not all(name in variables for name in names) or array.kind == "other":
@@ -176,7 +177,7 @@ class Statements:
         key, terms = self.parts.key(target.slice, values.get(node))
         while isinstance(node, ast.Subscript) and isinstance(values.get(node.value), Array):
             outer, more = self.parts.key(node.slice, values[node.value])  # m[i][j] = ...
-            if type(outer) is not int:
+            if type(outer) is not int or any(isinstance(x.value, Array) for x in terms):
                 break
             node, key, terms = node.value, (outer, *indexing.parts_of(key)), more + terms
         if node not in values or self.run.library and node not in self.event.changed:
@@ -262,7 +263,7 @@ class Statements:
         now = event.others | event.variables | {x.name: x.value for x in self._changed()}
         unexplained: list[Named] = []
         for name, value in now.items() if not self.run.library else ():
-            if name in done or name in assigned_in(event.node) or isinstance(value, ScalarValue):
+            if name in done or name in assigned_in(event.node):
                 continue
             old = Named(name, changed.get(name, self.current.get(name, value)))
             before = {part.name: part.value for part in old.parts()}
@@ -284,13 +285,20 @@ class Statements:
         names.update(assigned_in(getattr(node, "target", getattr(node, "test", node))))
         for spoilt in self.spoilt.values():
             spoilt |= names
+        unseen = self.event.changed or self.event.runs or "" in self.event.callees.values()
+
+        def is_stale(pick: Pick) -> bool:
+            watched = pick.source.name in self.current and pick.source.data.size <= MOST_WATCHED
+            written = names.intersection(re.findall(r"\w+", pick.source.name))
+            return bool(written or (unseen and not (watched or self.run.library)))
+
         for name, term in list(self.origins.items()):
             assert term.pick
-            if name in names and held.get(name) is term or _words(term.pick.source) & names:
+            if name in names and held.get(name) is term or is_stale(term.pick):
                 del self.origins[name]
                 if term.draft and name not in names and self._is_needed(name):  # and is untold
                     self.steps.insert(first, term.draft)
-            elif any(_words(pick.source) & names for pick in term.via):
+            elif any(map(is_stale, term.via)):
                 self.origins[name] = replace(term, via=())
 
     def _is_needed(self, name: str) -> bool:
@@ -374,6 +382,15 @@ class Statements:
         self.tell(TracedStep("error", inputs, remark=self.run.error, runs=runs))
 
 
+def _is_dict(value: Value) -> bool:
+    return getattr(value, "keyed", False) or getattr(value, "kind", "") == "dict"
+
+
+def _only_checks(event: Event) -> bool:
+    called = event.callees.get(event.node.value) if isinstance(event.node, ast.Expr) else ""
+    return called in (BOOKKEEPING, "xp.require")
+
+
 def _in_order(steps: Sequence[TracedStep], event: Event, held: dict[str, Term]) -> list[TracedStep]:
     """Sort a statement's steps as they ran, after those that give loop variables their values."""
     early = {(name, x.draft.formula) for name, x in held.items() if x.draft}
@@ -385,17 +402,13 @@ def _in_order(steps: Sequence[TracedStep], event: Event, held: dict[str, Term]) 
 
 def _without_routes(step: TracedStep, outputs: tuple[Named, ...]) -> TracedStep:
     kind: Kind = "call" if step.runs else "values"
-    return TracedStep(kind, step.inputs, outputs, step.how, runs=step.runs)
+    called = step.how if step.kind in ("call", "values") else ""
+    return TracedStep(kind, step.inputs, outputs, called, runs=step.runs)
 
 
 def _root(name: str) -> str:
     """Return the variable that a name such as ``groups['a']`` starts with."""
     return re.split(r"\W", name)[0]
-
-
-def _words(named: Named) -> set[str]:
-    """Return all that a name such as ``m[i] + b`` may depend on."""
-    return set(re.findall(r"\w+", named.name))
 
 
 def _written_by(steps: Sequence[TracedStep]) -> set[str]:

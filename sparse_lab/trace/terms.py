@@ -10,7 +10,7 @@ import numpy as np
 
 from sparse_lab.trace.indexing import moved
 from sparse_lab.trace.steps import Formula, Named, Pick, TracedStep
-from sparse_lab.trace.values import Group, Other, Value
+from sparse_lab.trace.values import Group, Other, Sparse, Value, arrays_in, same
 
 LONGEST_NAME = 24
 _MODULES = re.compile(r"(?<![\w.])(xp|np|sl|jnp|torch|jax\.ops|tf(\.math)?(?!\.sparse))\.|\bxp, ")
@@ -63,6 +63,20 @@ def is_data(value: Value) -> bool:
     if isinstance(value, Group):
         return value.keyed or any(map(is_data, value.parts.values()))
     return value.is_data if isinstance(value, Other) else True
+
+
+def makes_new_values(step: TracedStep, arguments: Sequence[Named]) -> bool:
+    """Tell whether a line of the library does more than keep books."""
+    made = [a for x in step.outputs for a in arrays_in(x.value) if a.kind == "array"]
+    if step.kind in ("check", "values"):
+        old = [array for named in (*step.inputs, *arguments) for array in arrays_in(named.value)]
+        packs = any(isinstance(x.value, Sparse) for x in step.outputs) and step.kind == "values"
+        made = [array for array in made if packs or not any(same(array, o) for o in old)]
+    floats = any(
+        isinstance(getattr(x.value, "value", 0), float | np.floating) for x in step.outputs
+    )
+    large = any(getattr(x.value, "is_data", False) for x in step.outputs)
+    return bool(made or (step.kind != "check" and (large or (floats and step.inputs))))
 
 
 def assigned_in(node: ast.AST) -> list[str]:

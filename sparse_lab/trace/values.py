@@ -13,6 +13,7 @@ class ScalarValue:
     """A number, a string, None or a slice."""
 
     value: Any
+    memory: tuple[int, ...] = ()  # its address, if it is an array with no axes, and may be a view
 
     @property
     def data(self) -> np.ndarray:
@@ -141,7 +142,10 @@ def rounds_to(before: Value | None, after: Value | None) -> bool:
         return same(before, after)
     a, b = before.data, after.data
     numbers = a.dtype.kind in "iuf" and b.dtype.kind in "iuf" and a.shape == b.shape
-    return same(before, after) or (numbers and np.allclose(a, b, 1e-6, 0, equal_nan=True))
+    if (alike := same(before, after)) or not numbers:
+        return alike
+    with np.errstate(all="ignore"):  # whole numbers are shown with all their digits
+        return np.allclose(a, b, 1e-6, 0, equal_nan=True) and not (abs(a * 1.0 - b) >= 1).any()
 
 
 def converted(given: Value, made: Value) -> bool:

@@ -104,3 +104,29 @@ def test_tensorflow_is_not_imported():
         "assert 'tensorflow' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_trouble_made_through_a_view_is_blamed_on_its_own_line():
+    def f(x):
+        y = x.clone()
+        head = y[:2]
+        head.sqrt_()
+        other = torch.ones(3)
+        return other * y
+
+    assert "started in head.sqrt_()" in sl.explain_gradient(f, torch.zeros(3)).steps[-1].caption
+
+
+def test_the_cells_that_lose_a_maximum_were_read():
+    steps = sl.explain_gradient(lambda m: m.max(dim=0)[0], torch.eye(2)).steps
+    assert "is the maximum" in steps[1].caption and "never read" not in steps[1].caption
+
+
+def test_a_hook_is_refused():
+    def f(x):
+        y = x * 2
+        y.register_hook(lambda gradient: gradient.clamp(max=0.5))
+        return y * 3
+
+    with pytest.raises(ValueError, match="Remove the hook"):
+        sl.explain_gradient(f, torch.ones(2))

@@ -231,7 +231,7 @@ def test_a_cell_with_a_slope_of_0_is_not_called_unread(fn):
 
 def test_a_cell_that_was_read_in_vain_is_told_so():
     steps = sl.explain_gradient(lambda x: x[0] * x[1], [0, 3]).steps
-    assert "x[1] gets 0. It was read, but its slope is 0." in steps[2].caption
+    assert "x[1] gets 0. It was read, but 0 comes back." in steps[2].caption
 
 
 @pytest.mark.parametrize("seed", programs.SEEDS)

@@ -41,7 +41,8 @@ class Forward:
         self.tape = tape = _tape_for(fn, [*args, *kwargs.values()])
         self.sightings: dict[TracedRun, list[Sighting]] = defaultdict(list)
         self._xp, self._given = get(tape.framework.lower()), args[0]
-        self._named: dict[TracedRun, list[tuple[Event, str, Pin, Any]]] = defaultdict(list)
+        self._named: dict[TracedRun, dict[str, tuple[Pin, Any]]] = defaultdict(dict)
+        self._events: dict[TracedRun, Event] = {}  # the latest of each run
         self._stored: set[Segments] = set()
         with tape.recording:
             self.first, x = self._sight("", self._watched(args[0], [*args[1:], *kwargs.values()]))
@@ -85,19 +86,20 @@ class Forward:
         copy = np.array(self._xp.to_numpy(values))
         if _values_of(x) is x:
             return Sighting(name, pin, copy, None, *place), values
-        seen = Sighting(f"{name}.values", pin, copy, to(x.indices, "numpy"), *place)
-        return seen, trusted(x.pattern, values) if type(x) is SparseTensor else x.with_values(
-            values
-        )
+        x = trusted(x.pattern, values) if type(x) is SparseTensor else x.with_values(values)
+        return Sighting(f"{name}.values", pin, copy, to(x.indices, "numpy"), *place), x
 
     def _tap(self, run: TracedRun, event: Event, node: Any, x: Any, part: str = "") -> Any:
-        named = self._named[run]
-        while named and named[0][0] is not event:  # did the statement before change them in place?
-            earlier, name, pin, tensor = named.pop(0)
-            if self.tape.pin(tensor)[0] != pin:
+        named, earlier = self._named[run], self._events.get(run, event)
+        self._events[run] = event
+        # Did the statement before change any in place, perhaps through a view?
+        for name, (pin, tensor) in named.items() if earlier is not event else ():
+            if (now := self.tape.pin(tensor)[0]) != pin:
                 self.sightings[run].append(self._sight(name, tensor, earlier, earlier.node)[0])
-        if type(x) is tuple and isinstance(node, ast.Call | ast.Name) and not part:
-            return tuple(self._tap(run, event, node, item, f"[{n}]") for n, item in enumerate(x))
+                named[name] = now, tensor
+        several = type(x) is tuple or type(x).__module__ == "torch.return_types"
+        if several and isinstance(node, ast.Call | ast.Name) and not part:
+            return type(x)([self._tap(run, event, node, y, f"[{n}]") for n, y in enumerate(x)])
         if type(x) is Rows and (self.tape.is_float(x.table) or self.tape.is_float(x.weights)):
             x = self._store(x)
             return x._replace(table=self._tap(run, event, node, x.table, part))
@@ -105,7 +107,7 @@ class Forward:
             seen, x = self._sight(label(event, node) + part, x, event, node)
             self.sightings[run].append(seen)
             if isinstance(node, ast.Name):
-                named.append((event, seen.name, seen.pin, _values_of(x)))
+                named[seen.name] = seen.pin, _values_of(x)
         return x
 
     def _store(self, x: Rows) -> Rows:

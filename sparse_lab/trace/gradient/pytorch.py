@@ -33,6 +33,8 @@ class PyTorchTape:
         return pin, x
 
     def pull(self, target: Any, gradient: Any, sources: Collection[Any]) -> dict[Pin, np.ndarray]:  # noqa: D102
+        if any(tensor._backward_hooks for _, tensor in self._edges.values()):
+            raise ValueError("A hook would run at each step, and may change it. Remove the hook.")
         found: dict[Pin, Any] = {target: gradient} if target in sources else {}
 
         def intercept(edges: Any, sent: Any, _: Any) -> tuple[Any, ...]:

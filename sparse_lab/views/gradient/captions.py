@@ -162,7 +162,7 @@ class Narrator:
         if len(results) == 1:
             text = f"Each gradient goes back to where its value came from: {source} gets {gets}"
             text += "." if copy == source else f" from {copy}."
-            text += " It was read, but its slope is 0." * bool(self.given.whole.flat[cell] == 0)
+            text += " It was read, but 0 comes back." * bool(self.share[cell] == 0)
         else:
             total = f"{_joined('+', *self.arriving[results])} = {gets}"
             total = total if len(results) <= MOST_TERMS else f"{gets} in all"
@@ -218,7 +218,11 @@ class Narrator:
             lead = "a segment sum is a gather" if self.given.by_ids else "a sum hands out copies"
             text = f"Backwards, {lead}: {sources} went into {result}, so "
             text += f"{'each' if count > 1 else 'it'} gets its gradient, {arriving}."
-        elif even and np.isclose(self.values[cells].mean(), self.outputs[target], 2e-3):
+        elif (
+            even
+            and "add" not in self.words
+            and np.isclose(self.values[cells].mean(), self.outputs[target], 2e-3)
+        ):
             text = f"A mean splits its gradient evenly: {sources} went into {result}, so each "
             text += f"gets {each}."
         else:

@@ -140,8 +140,13 @@ class Move:
             working = phrases.folded(step.how, [held(x, [cell]) for x, cell in cells], total)
             worked = equation(name, working, result, self._row, exact)
             return f"From {counted(total, 'value')} of {short(found[0].source.name)}: {worked}."
-        places = some(dict.fromkeys(place(x, cell, width) for x, cell in cells), total)
-        return f"{name} is {result}" + (f", and comes from {places}." if total else ".")
+        # Two routes may start at one cell, and a constant has no cell to name.
+        own = {
+            (x.source.name, at): x.source for x in found for at in x.cells.tolist() if x.source.name
+        }
+        first = [place(own[at], at[1], width) for at in list(own)[:MOST_TERMS]]
+        places = some(dict.fromkeys(first), len(own) - len(first) + len(set(first)))
+        return f"{name} is {result}" + (f", and comes from {places}." if own else ".")
 
     def stray_ids(self) -> str:
         """Say what became of ids that do not simply name their place."""

@@ -212,6 +212,7 @@ def equation(
     spread = result.startswith("[") and "[" not in working  # one number fills a row
     if working == result or spread or (into is not None and into.dtype.kind in "SU"):
         return f"{left} = {result}"
+    measured = exact is not None  # otherwise it is worked out from digits that are rounded
     if not adds_up(working, result if exact is None else value(exact)):
         exact = _evaluated(working) if exact is None else None
     elif exact is None or into is None or agree(exact, into):
@@ -222,7 +223,9 @@ def equation(
         return f"{left} = {result}"
     limits, true = np.iinfo(into.dtype), float(exact.ravel()[0])
     fits = limits.min <= true <= limits.max
-    if fits and true.is_integer() and "." not in working:
+    kept = float(np.ravel(_evaluated(result))[0] or 0)
+    cut = abs(kept) < abs(true) if measured else np.trunc(true) == kept != true
+    if fits and not cut:
         return f"{left} = {result}"
     why = "cuts off fractions" if fits else "cannot hold that"
     if working == number(true):

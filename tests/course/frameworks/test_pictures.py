@@ -15,6 +15,7 @@ CALLS = {
         "tf.gather(params=m, indices=p, batch_dims=1)",
         "tf.gather_nd(m, [[0, 1], [3, 2]])",
         "tf.gather_nd(m, [[3], [0]])",
+        "tf.gather_nd(m, [[1, 0], [1, 1], [1, 2]])",
         "tf.boolean_mask(m, p > 0)",
         "tf.scatter_nd(p[:, None], v, [4])",
         "tf.scatter_nd(p[:, None], m, [3, 3])",
@@ -55,7 +56,7 @@ CALLS = {
         "m[p]",
         "v[p + 3]",
         "m.at[p, 1].get()",
-        *(f"v.at[p + 2].{how}(m[:, 0])" for how in ("add", "multiply", "max", "min")),
+        *(f"v.at[p + 2].{how}(m[:, 0])" for how in ("add", "subtract", "multiply", "max", "min")),
         "v.at[p + 2].add(m[:, 0], mode='clip')",
         "m.at[p[:2], p[:2]].set(v[:2])",
         "m.at[1:3].add(m[:2])",
@@ -126,6 +127,37 @@ def test_each_framework_gives_its_own_answer(framework, call, sentence):
     check_captions(steps)
     assert sentence in " ".join(step.caption for step in steps)
     assert Drawing(steps[-2].svg).arrows
+
+
+UNKNOWN_FORMS = [
+    ("tensorflow", "tf.boolean_mask(v, p * 0 + 1)"),
+    (
+        "tensorflow",
+        "tf.sparse.to_dense(tf.SparseTensor([[0], [0]], v[:2], [2]), validate_indices=False)",
+    ),
+    ("torch", "v.index_add(0, p, v * 1e-6, alpha=-1)"),
+    ("torch", "v + v.add_(1)"),
+    ("torch", "v; y[0], y[1] = y[1], y[0]"),  # each cell is a view, so this is no swap
+    ("jax", "jax.numpy.bincount(p - 1, length=3)"),
+    ("jax", "jax.ops.segment_max(v, p + 1, 3, mode='clip')"),
+    ("jax", "v.at[p + 2].add(v, mode=jax.lax.GatherScatterMode.CLIP)"),
+    ("jax", "v.at[p - 1].max(v, mode='drop', wrap_negative_indices=False)"),
+]
+
+
+@pytest.mark.parametrize(("framework", "call"), UNKNOWN_FORMS)
+def test_a_form_that_no_rule_knows_gets_no_arrows(framework, call):
+    steps = sl.explain(function(framework, call), **arguments()).steps[1:-1]
+    assert [step for step in steps if step.data.output.name == "y"][-1].arrows == []
+
+
+@pytest.mark.parametrize(
+    ("framework", "lines"),
+    [("torch", "v[0]; v[0] = v[1]"), ("tensorflow", "z = tf.Variable(v[0]); z.assign(v[1])")],
+)
+def test_a_tensor_with_no_axes_can_change_under_another_name(framework, lines):
+    steps = sl.explain(function(framework, lines), **arguments()).steps
+    assert steps[-2].caption == "Now y is 1."
 
 
 def test_a_framework_function_itself_can_be_explained():
