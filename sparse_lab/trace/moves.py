@@ -198,9 +198,9 @@ def _append(call: SeenCall, arr: Named, values: Named, axis: Given = None) -> St
 
 
 @_explains("repeat")
-def _repeat(call: SeenCall, values: Named, repeats: Named, axis: Given = None) -> Steps:
-    each = values.data.ndim == 1 and repeats.data.shape == values.data.shape
-    if values.array.home == "torch" or not each:
+def _repeat(call: SeenCall, values: Named, repeats: Named, *_: Given, axis: Given = None) -> Steps:
+    tiles = values.array.home == "torch"
+    if tiles or values.data.ndim != 1 or repeats.data.shape != values.data.shape:
         return _rearrange(call, values)
     origins = np.repeat(np.arange(values.data.size), repeats.data.astype(np.int64))
     _require(origins.size == call.result.data.size)

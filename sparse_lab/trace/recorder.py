@@ -182,8 +182,9 @@ class _Watcher:
 
 
 def _is_small(x: Any) -> bool:
-    shape = (len(x),) if isinstance(x, list | dict | tuple) else getattr(x, "shape", None)
-    shape = tuple(shape) if hasattr(shape, "as_list") and hasattr(x, "assign") else shape  # tf's
+    shape: Any = (len(x),) if isinstance(x, list | dict | tuple) else getattr(x, "shape", None)
+    if hasattr(shape, "as_list") and hasattr(x, "assign"):  # of TensorFlow's, only variables change
+        shape = tuple(shape)
     known = isinstance(shape, tuple) and all(type(size) is int for size in shape)
     return isinstance(x, int | float) or (known and math.prod(shape or ()) <= MOST_WATCHED)
 

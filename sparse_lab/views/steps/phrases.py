@@ -223,7 +223,7 @@ def equation(
         return f"{left} = {result}"
     limits, true = np.iinfo(into.dtype), float(exact.ravel()[0])
     fits = limits.min <= true <= limits.max
-    kept = float(np.ravel(_evaluated(result))[0] or 0)
+    kept = float(np.asarray(_evaluated(result), float).flat[0])
     cut = abs(kept) < abs(true) if measured else np.trunc(true) == kept != true
     if fits and not cut:
         return f"{left} = {result}"

@@ -38,6 +38,7 @@ CALLS = {
     "torch": [
         "m[p]",
         "m[p, p]",
+        "v.repeat((2, 1)) + v.repeat(1, 2, 1)[0]",
         "v[p > 0]",
         "m.index_select(1, p)",
         "torch.index_select(m, 0, p)",
