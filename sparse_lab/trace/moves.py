@@ -533,18 +533,22 @@ def _stored(given: Named) -> tuple[Named, Sparse]:
     return _require(isinstance(given.value, Sparse) and (given.parts()[0], given.value))
 
 
-def _strides(shape: Sequence[int], axes: Sequence[int]) -> list[int]:
+def _strides(shape: Sequence[int], axes: Sequence[int]) -> tuple[int, ...]:
     """Return what each coordinate counts for, where the cells along some axes are numbered."""
     strides, cells = [0] * len(shape), 1
     for axis in reversed(axes):
         strides[axis], cells = cells, cells * shape[axis]
     _require(cells < 2**63)
-    return strides
+    return tuple(strides)
 
 
-def _numbered(x: Sparse, axes: Sequence[int] | None = None) -> np.ndarray:
-    strides = _strides(x.shape, range(len(x.shape)) if axes is None else axes)
-    return x.indices.data @ np.array(strides, np.int64)
+def _numbered(indices: Array, strides: Any) -> np.ndarray:
+    terms = (indices.data[:, at] * np.int64(stride) for at, stride in enumerate(strides) if stride)
+    return sum(terms, np.zeros(len(indices.data), np.int64))
+
+
+def _cells(x: Sparse) -> np.ndarray:
+    return _numbered(x.indices, _strides(x.shape, range(len(x.shape))))
 
 
 @_explains("sl.reduce_{}", f"{_FOLDS} any all count logsumexp")
@@ -560,9 +564,11 @@ def _sparse_reduction(
     values, x = _stored(values)
     gone, entries = _axes(axis, len(x.shape)), np.arange(len(values.data))
     kept = tuple(at for at in range(len(x.shape)) if at not in gone)
-    ids = Named("ids", Array(_numbered(x, kept), axes_of=(x.indices, kept)))
+    ids = Named(
+        "ids", Array(_numbered(x.indices, _strides(x.shape, kept)), axes_of=(x.indices, kept))
+    )
     # Repeated cells are added up first. Numbers that wrap round can only seem to repeat.
-    keys = x.indices.data @ np.cumprod([1, *x.shape[:0:-1]])[::-1]
+    keys = _numbered(x.indices, np.cumprod([1, *x.shape[:0:-1]])[::-1])
     _require((call.how == "sum" and not _option(implicit_zeros)) or np.diff(np.sort(keys)).all())
     routes = Routes(values, entries, ids.data, slots=entries)
     step = call.step("reduce", (values,), routes, how=call.how, ids=(ids,))
@@ -578,11 +584,11 @@ def _by_cell(call: SeenCall, given: Sequence[Named], **more: Any) -> Steps:
     taken, routes = np.zeros(0, np.int64), []
     for named in reversed(given):
         x, source = named.value, named.parts()[0]
-        cells = _numbered(x) if isinstance(x, Sparse) else np.arange(source.data.size)
+        cells = _cells(x) if isinstance(x, Sparse) else np.arange(source.data.size)
         origins = np.flatnonzero(~np.isin(cells, taken))
         taken, targets = np.concatenate([taken, cells]), cells[origins]
         if isinstance(call.result.value, Sparse):
-            order = np.argsort(stored := _numbered(call.result.value))
+            order = np.argsort(stored := _cells(call.result.value))
             targets = order[np.searchsorted(stored, targets, sorter=order)]
         routes.append(Routes(source, origins, targets))
     return [call.step("linked", given, *routes, **more)]
@@ -630,9 +636,9 @@ def _ravel(call: SeenCall, owner: Named, *given: Given) -> Steps:
     axes = list(range(len(x.shape))) if call.name == "keys" and not given else axes
     strides = _strides(x.shape, axes)
     # Where there are too many cells to number, the ids are ranks instead.
-    _require(np.array_equal(indices.data @ np.array(strides, np.int64), call.result.data))
+    _require(np.array_equal(_numbered(indices.array, strides), call.result.data))
     call.result.array.axes_of = indices.array, tuple(axes)
-    formula = Formula(Named("strides", ScalarValue(tuple(strides))))
+    formula = Formula(Named("strides", ScalarValue(strides)))
     return [call.step("ravel", (indices,), formula=formula)]
 
 
