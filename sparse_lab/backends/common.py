@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from . import dtypes
 from .interface import Array, Function, Shape
 
 
@@ -16,10 +17,13 @@ class Common:
     all: Any
     asarray: Any
     astype: Any
+    dtype: Any
     gather: Any
     known: Any
     stack: Any
+    stop_gradient: Any
     to_numpy: Any
+    where: Any
     group: Any
     """Makes `Segments` of trusted ids, as the gradient of a gather needs. `core` provides it."""
 
@@ -61,8 +65,34 @@ class Common:
         kernel = getattr(self, f"fused_{body.__name__}", None)
         return functools.partial(kernel, body) if kernel else body
 
+    def fused_segment_prod(self, body: Function, values: Array, segments: Any) -> Array:
+        return self.zero_wins(lambda values: body(values, segments), values)
+
+    def fused_reduce_prod(self, body: Function, x: Any, *how: Any) -> Array:
+        def multiply(values: Array) -> Array:
+            return body(x if values is x.values else x.with_values(values), *how)
+
+        return self.zero_wins(multiply, x.values)
+
+    def zero_wins(self, multiply: Function, values: Array) -> Array:
+        result, dtype = multiply(values), self.dtype(values)
+        if dtypes.family(dtype) not in "fc":
+            return result
+
+        def mended() -> Array:
+            tame = self.astype(values != 0, dtype) + values * 0  # 0, 1 or, if not finite, NaN
+            is_zero = multiply(self.stop_gradient(tame)) == 0
+            return self.where(is_zero & (result != result), 0, result)
+
+        return self.cond(self.all(result == result), lambda: result, mended)
+
     def beside(self, arrays: Sequence[Any]) -> AbstractContextManager[Any]:
         return nullcontext()
 
     def cond(self, flag: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
         return if_true() if flag else if_false()
+
+    def loop(self, goes_on: Function, step: Function, *state: Array) -> Sequence[Array]:
+        while goes_on(*state):
+            state = step(*state)
+        return state

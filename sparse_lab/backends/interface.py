@@ -160,3 +160,19 @@ class Backend(Arrays, Primitives, Protocol):
 
     def cond(self, flag: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
         """An `if` that a graph can hold."""
+
+    def zero_wins(self, multiply: Function, values: Array) -> Array:
+        """`multiply(values)`, where a 0 among finite factors gives 0 although others overflow."""
+
+    def loop(self, goes_on: Function, step: Function, *state: Array) -> Sequence[Array]:
+        """`while goes_on(*state): state = step(*state)`, which a graph can hold. Sizes may grow."""
+
+    def trilinear(
+        self, rule: Function, factors: dict[int, Array], given: Any, result: Array = None
+    ) -> Array:
+        """`rule(wanted, factors, *given)`, or its `result` if known. No step of it is kept.
+
+        Of a sum of products of three arrays, numbered 0, 1 and 2, `factors` holds two. The rule
+        gives the sum's slope by the third, and so is its own gradient, to any order. Only a back
+        end that `has_gradients` has this.
+        """

@@ -1,13 +1,12 @@
 """Matrix products that never make a sparse operand dense."""
 
 import math
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ..backends import dtypes, xp
-from ..backends.interface import Array, Function, Shape
+from ..backends.interface import Array, Function, Shape, Size
 from ..core.checks import (
     NUMBERS,
     check_array,
@@ -27,7 +26,7 @@ from ..core.tensor import SparseTensor, check_sparse, is_sparse, trusted
 from .coalescing import coalesce, retyped
 from .pairing import few_enough, matches, shared_ids
 from .selecting import sliced
-from .shaping import concat, reshape, transpose
+from .shaping import reshape, transpose
 
 MOST_PAIRS = 1 << 20
 """How many pairs of entries a product of sparse tensors stores at a time."""
@@ -83,7 +82,7 @@ def matmul(a: SparseTensor, b: SparseTensor | Array) -> SparseTensor | Array:
     SparseTensor(shape=(2, 2), nnz=4, dtype=int64)
     """
     if isinstance(b, SparseTensor):
-        return sparse_product(a, b)
+        return sparse_product(a, b) if _surely_few_pairs(a, b) else _block_by_block(a, b)
     rows = a.segments(0)  # work out ids
     columns = a.segments(1)
     picked = columns.look_up(b)  # gather
@@ -93,8 +92,6 @@ def matmul(a: SparseTensor, b: SparseTensor | Array) -> SparseTensor | Array:
 
 def sparse_product(a: SparseTensor, b: SparseTensor) -> SparseTensor:
     """Each entry of `a` pairs up with the entries of `b` in the row that its column names."""
-    if len(blocks := _row_blocks(a, b)) > 1:
-        return _block_by_block(a, b, blocks)
     columns = a.segments(1)  # work out ids
     rows = b.segments(0)
     pairs, partners = matches(rows, columns)
@@ -122,28 +119,80 @@ def _added_up(terms: SparseTensor) -> SparseTensor:
 
 
 @bookkeeping
-def _row_blocks(a: SparseTensor, b: SparseTensor) -> list[tuple[int, int]]:
-    """Stretches of rows of `a` that make at most `MOST_PAIRS` each, or are a single row."""
-    if xp.scope() or a.nnz * b.nnz <= MOST_PAIRS:  # a graph cannot loop over what it does not know
-        return [(0, a.shape[0])]
-    ends, cuts = xp.cumsum(a.segments(0).sum(a.segments(1).look_up(b.segments(0).counts))), [0]
-    while (start := cuts[-1]) < a.shape[0]:
-        limit = (ends[start - 1 : start] if start else xp.vector([0])) + MOST_PAIRS
-        cuts.append(max(xp.bounds(xp.searchsorted(ends, limit))[1], start + 1))
-    return list(pairwise(cuts))
+def _surely_few_pairs(a: SparseTensor, b: SparseTensor) -> bool:
+    return bool(xp.known(volume((a.nnz, b.nnz)) <= MOST_PAIRS))
 
 
 @bookkeeping
-def _block_by_block(a: SparseTensor, b: SparseTensor, blocks: list[Any]) -> SparseTensor:
-    """So that only one block's pairs take memory at a time."""
+def _block_by_block(a: SparseTensor, b: SparseTensor) -> SparseTensor:
+    """Only the pairs of one block of rows take memory at a time."""
+    rows, columns, (height, _), width = a.segments(0), a.segments(1), a.shape, b.shape[1]
+    ends = xp.cumsum(rows.sum(columns.look_up(b.segments(0).counts)))
+    if xp.known(xp.bounds(ends)[1] <= MOST_PAIRS):
+        return sparse_product(a, b)
     # A row of the result is at least as long as any row of `b` that goes into it.
-    lengths = _each_once(b.pattern).by((0,)).counts
-    a.check_room(int(xp.sum(xp.maximum(a.segments(0).max(a.segments(1).spread(lengths)), 0))), b)
-    parts, nnz = [], 0
-    for start, stop in blocks:
-        parts.append(sparse_product(sliced(a, 0, start, 1, stop - start), b))
-        a.check_room(nnz := nnz + parts[-1].nnz, b)
-    return concat(parts)
+    lengths = xp.astype(_each_once(b.pattern).by((0,)).counts, np.float64)  # as a GPU needs
+    least = xp.astype(xp.maximum(rows.max(columns.spread(lengths)), 0), np.int64)
+    a.check_room(xp.bounds(xp.cumsum(least))[1], b)
+    # Sort now, since a graph's loop keeps nothing for its next turn.
+    _ = [(lines.offsets, lines.order) for lines in (rows, b.segments(0))]
+    before = xp.concatenate([xp.vector([0]), ends])
+
+    def add_block(start: Size, cells: Array, values: Array) -> tuple[Size, Array, Array]:
+        limit = before[start : start + 1] + _at_a_time(xp.shape(cells)[0])
+        stop = xp.bounds(xp.maximum(xp.searchsorted(ends, limit), start + 1))[1]
+        block = sparse_product(sliced(a, 0, start, 1, stop - start), b)
+        a.check_room(xp.shape(cells)[0] + block.nnz, b)
+        new = xp.astype(block.segments(0, 1).ids, np.int64) + start * width
+        return stop, xp.concatenate([cells, new]), xp.concatenate([values, block.values])
+
+    nothing = 0, xp.arange(0), a.values[:0]
+    _, cells, values = xp.loop(lambda start, *_: start < height, add_block, *nothing)
+    return trusted(Pattern.at(cells, (height, width), coalesced=True), values)
+
+
+def _at_a_time(held: Size) -> Size:
+    """How many pairs a turn takes: enough to be worth its copy of the `held` results."""
+    return MOST_PAIRS + held // 4
+
+
+def _forgetting_pairs(body: Function, a: SparseTensor, b: SparseTensor) -> SparseTensor:
+    """A framework would keep every pair for the gradient. This one finds them again instead."""
+    if not xp.has_gradients or _surely_few_pairs(a, b):
+        return body(a, b)
+    product = body(*(trusted(x.pattern, xp.stop_gradient(x.values)) for x in (a, b)))
+    cells = [[x.segments(axis).ids for axis in (0, 1)] for x in (a, b, product)]
+    given = cells, b.segments(0).offsets, b.segments(0).order, b.shape[1]
+    values = xp.trilinear(_over_pairs, {0: a.values, 1: b.values}, given, product.values)
+    return trusted(product.pattern, values)
+
+
+def _over_pairs(
+    wanted: int, factors: dict[int, Array], cells: Any, offsets: Array, order: Array, width: Size
+) -> Array:
+    """Each pair joins an entry of `a` (0), of `b` (1) and of their product (2).
+
+    This multiplies values at two of them, and adds that up at the third.
+    """
+    (rows, inner), (_, columns), in_product = cells
+    keys, (n,) = xp.ravel(in_product, (1, width)), xp.shape(cells[wanted][0])
+    stops = xp.gather(offsets[1:], inner)
+    ends = xp.cumsum(stops - xp.gather(offsets, inner))
+    size, jumps = xp.bounds(ends)[1], stops - ends
+    wide = dtypes.widest(dtype := xp.dtype(next(iter(factors.values()))))
+
+    def add_pairs(start: Size, totals: Array) -> tuple[Size, Array]:
+        stop = xp.bounds(xp.minimum(xp.vector([size]), start + _at_a_time(n)))[1]
+        pairs = xp.arange(stop - start) + start
+        of_a = xp.searchsorted(ends, pairs)
+        of_b = xp.gather(order, xp.gather(jumps, of_a) + pairs)
+        cell = xp.ravel([xp.gather(rows, of_a), xp.gather(columns, of_b)], (1, width))
+        entries = of_a, of_b, xp.searchsorted(keys, cell - 1)
+        left, right = (xp.astype(xp.gather(x, entries[i]), wide) for i, x in factors.items())
+        return stop, totals + trusted_segments(entries[wanted], n).sum(left * right)
+
+    _, totals = xp.loop(lambda start, _: start < size, add_pairs, 0, xp.full((n,), 0, wide))
+    return xp.astype(xp.reshape(totals, (n,)), dtype)
 
 
 def _as_matrices(body: Function, a: SparseTensor, b: SparseTensor) -> SparseTensor:
@@ -156,7 +205,8 @@ def _as_matrices(body: Function, a: SparseTensor, b: SparseTensor) -> SparseTens
     inner_a, inner_b = shared_ids(a.pattern, (*shared, k), b.pattern, (*shared, m), few=True)
     sides = (a.pattern, (*own, m)), (b.pattern, (*wide, k))
     numbered = [_numbered(*side) for side in sides]
-    product = body(_matrix(numbered[0][0], inner_a, a), _matrix(inner_b, numbered[1][0], b))
+    factors = _matrix(numbered[0][0], inner_a, a), _matrix(inner_b, numbered[1][0], b)
+    product = _forgetting_pairs(body, *factors)
     parts: dict[Axes, Segments] = {}
     for side, ((cells, axes), (_, firsts)) in enumerate(zip(sides, numbered, strict=True)):
         lines = product.segments(side)
@@ -228,7 +278,7 @@ def sampled_matmul(a: Array, rows: Segments, b: Array, columns: Segments) -> Arr
     """`a @ b` at the cells that `pattern` stores, and nowhere else.
 
     It scores the edges of a graph, or the rated pairs of a recommender. Each dot product builds
-    up in 64 bits. On the CPU and on CUDA the rows are never copied out.
+    up in 64 bits. The rows are read where they lie or, in TensorFlow, a few at a time.
 
     Parameters
     ----------

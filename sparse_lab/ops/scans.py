@@ -45,7 +45,13 @@ def _running(
     """
     given = Grouped(values, ids, num_segments, axis, drop_invalid, body.takes)
     check_room(given.values, given.segments)
-    return given.per_entry(body(*given.with_spare(), bool(exclusive)))
+    values, segments = given.with_spare()
+
+    def run(values: Array) -> Array:
+        return body(values, segments, bool(exclusive))
+
+    multiplies = getattr(body, "multiplies", False)
+    return given.per_entry(xp.zero_wins(run, values) if multiplies else run(values))
 
 
 @op(_running, takes=NUMBERS)
@@ -62,7 +68,7 @@ def segment_cumsum(values: Array, segments: Segments, exclusive: bool) -> Array:
     return scan("sum", values, segments, exclusive)
 
 
-@op(_running, takes=NUMBERS)
+@op(_running, takes=NUMBERS, multiplies=True)
 def segment_cumprod(values: Array, segments: Segments, exclusive: bool) -> Array:
     """The running product of each segment.
 

@@ -321,7 +321,7 @@ def test_a_product_goes_block_by_block(backend, width, monkeypatch):
     added_up = products._added_up
     monkeypatch.setattr(products, "_added_up", lambda x: sizes.append(x.nnz) or added_up(x))
     assert_is_scipys_product((on(backend, a) @ wide)[:, :: width // 4], a, b)
-    assert len(sizes) > 1 and max(sizes) <= 40
+    assert len(sizes) > 1 and max(sizes) <= 40 + 12 * 4 // 4  # and a quarter of the result
 
 
 def test_a_huge_product_is_refused(backend, monkeypatch):

@@ -221,3 +221,28 @@ def test_the_manual_s_line_for_an_index_of_the_values_shape(dim):
     index[0, 0, 0] = 6  # it must not pass for the next row's 0
     with pytest.raises(ValueError, match="invalid entry"):
         eval(line, names)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+def test_a_zero_among_finite_factors_gives_zero(backend, dtype):
+    huge, rng = np.finfo(dtype).max / 2, np.random.default_rng(0)
+    columns = np.full((40, 5), huge, dtype)
+    columns[[0, 39, 17, 0, 0], range(5)] = 0
+    columns[30, 3:] = np.inf, np.nan
+    zero = np.cumsum(columns == 0, 0) > 0
+    spoilt = np.cumsum(~np.isfinite(columns), 0) > 0
+    shuffle = rng.permuted(np.arange(200).reshape(40, 5), axis=1).ravel()
+    values, ids = columns.ravel()[shuffle], shuffle % 5
+    zero, spoilt = zero.ravel()[shuffle], spoilt.ravel()[shuffle]
+
+    running = home(call(backend, sl.segment_cumprod, values, ids))
+    np.testing.assert_array_equal(running == 0, zero & ~spoilt)
+    assert np.isnan(running[spoilt]).all()
+    matrix = sl.SparseTensor(np.argwhere(columns != 1), columns.ravel(), columns.shape)
+    for fn, *args in (
+        (sl.segment_prod, values, ids),
+        (sl.segment_prod, columns, np.zeros(40, int)),
+        (sl.reduce_prod, matrix, 0),
+    ):
+        whole = home(call(backend, fn, *args)).ravel()
+        assert whole.dtype == dtype and (whole[:3] == 0).all() and np.isnan(whole[3:]).all()

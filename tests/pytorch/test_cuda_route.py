@@ -12,6 +12,7 @@ import sparse_lab as sl
 from sparse_lab import backends
 from sparse_lab.backends.cuda.simulated import SimArray
 from sparse_lab.backends.pytorch import memory
+from sparse_lab.ops import products
 
 from ..support import assert_same
 from ..table import every_case
@@ -35,6 +36,7 @@ def test_both_passes_run_on_the_cuda_kernels(example, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(memory, "get", lambda name: simulator)
+        patch.setattr(products, "MOST_PAIRS", 5)
         patch.setattr(torch.Tensor, "is_cpu", False, raising=False)
         patch.setattr(simulator.lib, "from_dlpack", from_dlpack, raising=False)
         patch.setattr(torch, "from_dlpack", lambda array: torch.from_numpy(array.get()))

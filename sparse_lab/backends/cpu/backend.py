@@ -64,7 +64,7 @@ class Cpu(LikeNumPy):
     def fused_matmul(self, body: Function, a: Any, b: Any) -> Any:
         """Two small sparse factors may still make many pairs."""
         if hasattr(b, "nnz") and a.nnz * b.nnz >= self.large:
-            many = self.is_large(a) or self.is_large(b)
+            many = max(a.nnz, b.nnz) >= self.large
             if many or b.segments(0).counts[a.segments(1).ids].sum() >= self.large:
                 return kernels("rows").product(a, b)
         return body(a, b)

@@ -15,6 +15,7 @@ except ImportError as error:
     advice = 'The "pytorch" back end needs `pip install torch ml-dtypes`.'
     raise RuntimeError(advice) from error
 
+from .. import xp
 from ..common import Common
 from ..interface import Array, Function, Rows, Shape
 from . import gradients, sparse
@@ -85,6 +86,20 @@ class PyTorch(Arrays, Common):
     def fused_sampled_matmul(self, _: Any, a: Array, rows: Any, b: Array, columns: Any) -> Array:
         return gradients.Dots.apply(a, b, rows, columns)
 
+    def fused_matmul(self, body: Function, a: Any, b: Any) -> Any:
+        """The CPU's product of sparse matrices. They travel there and back as CSR."""
+        suits = hasattr(b, "nnz") and a.values.is_cpu
+        if not suits or _has_slope(a.values) or _has_slope(b.values):
+            return body(a, b)
+
+        def multiply(*factors: Any) -> Any:
+            return _as_csr(kernels().fused(body)(*(a.holding_rows(*x, False) for x in factors)))
+
+        return a.holding_rows(*on_kernels(multiply, _as_csr(a), _as_csr(b)), True)
+
+    def trilinear(self, rule: Function, factors: Any, given: Any, result: Array = None) -> Array:
+        return gradients.Trilinear.apply(*factors.values(), tuple(factors), rule, given, result)
+
     def known(self, flag: Any) -> bool:
         return bool(flag)
 
@@ -136,6 +151,12 @@ def _has_slope(x: Any) -> bool:
         (x.requires_grad and torch.is_grad_enabled())
         or torch.autograd.forward_ad.unpack_dual(x).tangent is not None
     )
+
+
+def _as_csr(x: Any) -> tuple[Any, ...]:
+    rows, entries = x.segments(0), (x.segments(1).ids, x.values)
+    in_order = entries if rows.is_sorted else [xp.gather(it, rows.order) for it in entries]
+    return rows.offsets, *in_order, x.shape[1]
 
 
 def _suits_kernels(x: Any) -> bool:

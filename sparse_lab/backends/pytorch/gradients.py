@@ -16,11 +16,11 @@ from .arrays import by_kernels
 from .memory import BFLOAT16, on_kernels
 
 
-def _save(ctx: Any, *tensors: Any, ids: tuple[Any, ...]) -> None:
+def _save(ctx: Any, *tensors: Any, ids: tuple[Any, ...], others: tuple[Any, ...] = ()) -> None:
     """Plain ids are not copied. Saving them makes PyTorch refuse a change before they are read."""
     watched = [x.unchecked for x in ids if x is not None and not (x.lasting or x.is_compressed)]
     ctx.save_for_backward(*tensors, *watched)
-    ctx.ids, ctx.count, ctx.scope = ids, len(tensors), xp.scope()
+    ctx.ids, ctx.count, ctx.scope = ids + others, len(tensors), xp.scope()
 
 
 def _backward(rule: Function) -> Any:
@@ -107,6 +107,27 @@ class Dots(torch.autograd.Function):
             towards(of_a, b, of_b) if needed[0] else None,
             towards(of_b, a, of_a) if needed[1] else None,
         )
+
+
+class Trilinear(torch.autograd.Function):
+    """`Backend.trilinear`, whose factors `x` and `y` have the `numbers` i and j."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Array, y: Array, numbers: Any, rule: Function, *rest: Any) -> Array:
+        (i, j), (given, result) = numbers, rest
+        _save(ctx, x, y, ids=(), others=(i, j, rule, given))
+        if result is not None:
+            return result.detach()
+        job = np.errstate(all="ignore")(lambda x, y, given: rule(3 - i - j, {i: x, j: y}, *given))
+        return on_kernels(job, x, y, given).to(x.dtype)
+
+    @_backward
+    def backward(needed: Any, slope: Array, x: Array, y: Array, *others: Any) -> Any:
+        i, j, rule, given = others
+        return [
+            xp.trilinear(rule, {3 - i - j: slope, k: other.conj()}, given) if wanted else None
+            for wanted, k, other in ((needed[0], j, y), (needed[1], i, x))
+        ]
 
 
 class Extreme(torch.autograd.Function):

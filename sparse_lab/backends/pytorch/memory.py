@@ -41,7 +41,7 @@ def on_kernels(job: Function, *args: Any) -> Any:
 
 
 def as_array(x: Any) -> Any:
-    """A view of a tensor for the kernels, or of the tensors in `Rows` or a `Segments`."""
+    """A view of a tensor for the kernels, or of the tensors in a list, `Rows` or `Segments`."""
     if isinstance(x, torch.Tensor):
         _check_memory(x)
         if x.is_cpu:
@@ -50,6 +50,8 @@ def as_array(x: Any) -> Any:
         return kernels().lib.from_dlpack(x.detach().resolve_conj().resolve_neg())
     if type(x) is Rows:
         return Rows(*map(as_array, x))
+    if type(x) in (tuple, list):
+        return type(x)(map(as_array, x))
     return _twin(x) if hasattr(x, "num_segments") else x
 
 

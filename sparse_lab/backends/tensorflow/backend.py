@@ -14,7 +14,7 @@ from tensorflow.core.function.trace_type.default_types import Weakref
 from .. import dtypes
 from ..common import Common
 from ..interface import Array, Function, Rows, Shape, Size
-from . import by_id, checks, fused
+from . import by_id, checks, fused, products
 from .arrays import (
     Arrays,
     choose,
@@ -35,6 +35,7 @@ class TensorFlow(Arrays, Common):
     id_dtypes = (np.dtype(np.int64),)
     fused_coalesce, fused_matmul, fused_add = fused.coalesce, fused.matmul, fused.add
     fused_top_k, fused_unique = fused.top_k, fused.unique
+    fused_sampled_matmul, trilinear = products.sampled_matmul, staticmethod(products.trilinear)
     fused_maximum = functools.partialmethod(fused.extreme, tf.maximum)
     fused_minimum = functools.partialmethod(fused.extreme, tf.minimum)
 
@@ -157,6 +158,13 @@ class TensorFlow(Arrays, Common):
 
     def cond(self, flag: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
         return (checks.cond if self.known(flag) is None else choose)(flag, if_true, if_false)
+
+    def loop(self, goes_on: Function, step: Function, *state: Array) -> Any:
+        if not graph():
+            return super().loop(goes_on, step, *state)
+        start = [tf.constant(x, tf.int64) if type(x) is int else x for x in state]
+        shapes = [tf.TensorShape([None] * x.shape.rank) for x in start]
+        return tf.while_loop(goes_on, lambda *xs: [*step(*xs)], start, shapes, 1)
 
     def run(self, job: Function, args: Any, kwargs: Any, outermost: bool) -> Any:
         if not outermost:
