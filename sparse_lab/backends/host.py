@@ -79,6 +79,8 @@ def _from_objects(objects: np.ndarray) -> np.ndarray:
     found = (pair for pair in options if any(issubclass(kind, pair[1]) for kind in kinds))  # type: ignore[arg-type]
     name, expected = next(found, ("numbers", _NUMBERS))
     if not all(issubclass(kind, expected) for kind in kinds):  # type: ignore[arg-type]
+        if not objects.ndim:
+            raise TypeError(f"Expected an array, a list or a number, but got {items[0]!r:.60}.")
         position = [isinstance(item, expected) for item in items].index(False)  # type: ignore[arg-type]
         raise TypeError(
             f"Expected {name}, but position {position} holds {items[position]!r}. If that marks a "

@@ -30,21 +30,14 @@ _TO_INTEGERS = {
 
 
 @bookkeeping
-def check_family(dtype: np.dtype, name: str, families: str) -> None:
-    family = dtypes.family(dtype)
-    if family not in families:
-        advice = _TO_INTEGERS.get(family, "") if families == INTEGERS else ""
-        raise TypeError(f"{name} must hold {_WANTED[families]}, but its dtype is {dtype}.{advice}")
-
-
-@bookkeeping
 def check_array(x: Any, name: str, families: str = NUMBERS, rank: int = 0) -> Array:
     """`x` on the back end, with a dtype from `families` and at least `rank` axes."""
     array = xp.asarray(x)
-    if (dtype := xp.dtype(array)).kind not in families:
+    if (dtype := xp.dtype(array)).kind not in families and dtypes.family(dtype) not in families:
         if dtype.kind == "f" and 0 in tuple(array.shape):  # as [] is
             return xp.astype(array, bool if families == "b" else np.int64)
-        check_family(dtype, name, families)
+        advice = _TO_INTEGERS.get(dtypes.family(dtype), "") if families == INTEGERS else ""
+        raise TypeError(f"{name} must hold {_WANTED[families]}, but its dtype is {dtype}.{advice}")
     if rank and len(xp.shape(array)) < rank:
         raise ValueError(f"{name} needs {rank} or more axes, but has shape {xp.shape(array)}.")
     return array
@@ -74,9 +67,9 @@ def check_same(first: Shape, second: Shape, message: str, **fields: Any) -> None
 def check_count(n: Any, name: str) -> Size:
     """A size as an int, or as an int64 scalar if only a running graph will know it."""
     if type(n) is not int and not isinstance(n, np.integer):
-        array = backend_of(n).asarray(n)
-        home = backend_of(array)
-        if dtypes.family(home.dtype(array)) not in INTEGERS or home.shape(array) != ():
+        home = backend_of(n)
+        array = home.asarray(n) if isinstance(n, int) or hasattr(n, "dtype") else None
+        if array is None or home.dtype(array).kind not in INTEGERS or home.shape(array) != ():
             raise TypeError(f"{name} must be an integer, but is {n!r}.")
         if home.known(array == array) is None:
             n = home.astype(array, np.int64)
@@ -103,10 +96,11 @@ def check_shape(shape: Any) -> Shape:
 @bookkeeping
 def listed(sizes: Any) -> list[Any]:
     """One number or several, in a sequence or an array, as a list."""
-    if isinstance(sizes, Iterable) and not hasattr(sizes, "dtype"):
-        return list(sizes)
-    shape: Any = getattr(sizes, "shape", ())  # a tensor in a graph cannot be iterated
-    return [sizes[i] for i in range(shape[0])] if len(shape) else [sizes]
+    if not hasattr(sizes, "dtype"):
+        return list(sizes) if isinstance(sizes, Iterable) else [sizes]
+    array = backend_of(sizes).asarray(sizes)  # `series[0]` would go by label
+    shape = array.shape  # a tensor in a graph cannot be iterated
+    return [array[i] for i in range(shape[0])] if len(shape) else [sizes]
 
 
 @bookkeeping
@@ -180,6 +174,8 @@ def check_dtype(dtype: Any) -> np.dtype:
     if type(dtype).__module__ == "torch":
         return get("pytorch").dtype(SimpleNamespace(dtype=dtype))
     dtype = np.dtype(getattr(dtype, "as_numpy_dtype", dtype))
+    if dtypes.family(dtype) != "s":  # in this machine's byte order, or refused
+        return get("numpy").asarray(np.empty(0, dtype)).dtype
     return np.dtype(str) if dtype.kind == "O" else dtype
 
 
@@ -194,6 +190,24 @@ def check_operands(families: str = NUMBERS, **operands: Any) -> list[Array]:
     if not all(_in_range_of(dtype, x) for x in plain.values()):  # as 300 is not in uint8
         dtype = common_dtype(*map(xp.dtype, arrays.values()))
     return [xp.astype(x, dtype) for x in arrays.values()]
+
+
+@bookkeeping
+def check_comparable(a: Any, b: Any, families: str = REALS) -> list[Array]:
+    """Operands of one dtype that compare as `a` and `b` do, and that every back end can order."""
+    check_broadcast(*(both := check_operands(families, a=a, b=b)))
+    if xp.dtype(both[0]).kind == "f":
+        given = [xp.asarray(a), xp.asarray(b)]
+        if {xp.dtype(x).kind for x in given} == {"i", "u"}:
+            # No integer dtype holds both uint64 and int64, and float64 rounds. Its signs are exact.
+            negative = (both[0] < 0) | (both[1] < 0)
+            both = [
+                xp.where(negative, xp.astype(x >= 0, np.uint64), xp.astype(exact, np.uint64))
+                for x, exact in zip(both, given, strict=True)
+            ]
+    if xp.has_gradients and (dtype := xp.dtype(both[0])).kind in "bu":
+        return [xp.astype(x, np.int64) + (-(2**63) if dtype == np.uint64 else 0) for x in both]
+    return both
 
 
 def _in_range_of(dtype: np.dtype, number: Any) -> bool:

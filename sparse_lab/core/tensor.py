@@ -9,14 +9,13 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..backends import backend_of, get, running, using, using_home_of, xp
+from ..backends import backend_of, dtypes, get, running, using, using_home_of, xp
 from ..backends.interface import Array, Backend, Shape, Size
 from .checks import (
     ANYTHING,
     INTEGERS,
     check_array,
     check_axes,
-    check_family,
     check_same,
     check_shape,
     check_vector,
@@ -321,8 +320,8 @@ def check_sparse(
                 )
     if x.backend != (backend := running.get() or get("numpy")).name:
         x = _on(x, backend)
-    if x.dtype.kind not in families:
-        check_family(x.dtype, "The sparse tensor", families)
+    if dtypes.family(x.dtype) not in families:  # an error, unless it is empty
+        x = trusted(x.pattern, check_array(x.values, "The sparse tensor", families))
     if x.ndim < rank:
         raise ValueError(f"The sparse tensor needs {rank} or more axes, but has shape {x.shape}.")
     return x

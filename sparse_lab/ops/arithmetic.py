@@ -12,6 +12,8 @@ from ..core.checks import (
     NUMBERS,
     REALS,
     broadcast_shape,
+    check_array,
+    check_comparable,
     check_dtype,
     check_operands,
     check_same,
@@ -271,24 +273,18 @@ def compare(sign: str, function: Function, x: SparseTensor, other: Any) -> Spars
     if is_sparse(other):
         if function(0, 0):
             raise TypeError(message)
-        x, y = _on_the_same_cells(*alike(coalesce(x), coalesce(check_sparse(other, families))))
-        flags = _compared(function, x.values, y.values)
+        x, y = _on_the_same_cells(coalesce(x), coalesce(check_sparse(other, families)))
+        other = y.values
     else:
-        x, other = _lined_up(summed(x), other, families)
-        xp.require(~_compared(function, _zeros(x, ()), other), message)
-        flags = _compared(function, x.values, opposite(x, other))
+        x = _broadcast(summed(x), dense := check_array(other, "The other operand", families))
+        xp.require(~function(*check_comparable(_zeros(x, ()), other, families)), message)
+        other = opposite(x, dense) if xp.shape(dense) else other  # a Python number has no dtype
+    flags = function(*check_comparable(x.values, other, families))
     return retain(trusted(x.pattern, flags), flags)
 
 
 SIGNS = "==", "<", ">", "<=", ">=", "!="
 """Each is the opposite of the one as far from the other end."""
-
-
-def _compared(function: Function, a: Array, b: Array) -> Array:
-    if xp.has_gradients and (dtype := xp.dtype(a)).kind in "bu":  # frameworks cannot order these
-        flip = -(2**63) if dtype == np.uint64 else 0
-        a, b = (xp.astype(x, np.int64) + flip for x in (a, b))
-    return function(a, b)
 
 
 @bookkeeping
@@ -320,15 +316,18 @@ def _linear(function: Function, x: Any, other: Any) -> SparseTensor:
     return function(*_lined_up(summed(x), other))
 
 
-def _lined_up(x: SparseTensor, other: Any, families: str = NUMBERS) -> tuple[SparseTensor, Array]:
+def _lined_up(x: SparseTensor, other: Any) -> tuple[SparseTensor, Array]:
     """Both in one dtype, and `x` in the shape that they broadcast to."""
-    values, other = check_operands(families, x=x.values, **{"The other operand": other})
-    shape = broadcast_shape(x.shape, xp.shape(other))
-    x = _with_rank(trusted(x.pattern, values), len(shape))
+    values, other = check_operands(NUMBERS, x=x.values, **{"The other operand": other})
+    return _broadcast(trusted(x.pattern, values), other), other
+
+
+def _broadcast(x: SparseTensor, other: Array) -> SparseTensor:
+    x = _with_rank(x, len(shape := broadcast_shape(x.shape, xp.shape(other))))
     for axis, size in enumerate(shape):
         if is_one(x.shape[axis]) and not is_one(size):
             x = take(x, xp.full((size,), 0, np.int64), axis)
-    return x, other
+    return x
 
 
 def _with_rank(x: SparseTensor, rank: int) -> SparseTensor:
@@ -339,7 +338,7 @@ def _with_rank(x: SparseTensor, rank: int) -> SparseTensor:
 def _on_the_same_cells(a: SparseTensor, b: SparseTensor) -> list[SparseTensor]:
     """Each with a stored zero wherever only the other has an entry."""
     check_same(a.shape, b.shape, "The shapes {first} and {second} must be the same.")
-    return [put(trusted(y.pattern, _zeros(y, (y.nnz,))), x) for x, y in ((a, b), (b, a))]
+    return [put(trusted(y.pattern, _zeros(x, (y.nnz,))), x) for x, y in ((a, b), (b, a))]
 
 
 def _zeros(x: SparseTensor, shape: Shape) -> Array:

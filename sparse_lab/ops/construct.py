@@ -132,10 +132,13 @@ def _end_to_end(rows: Sequence[Any]) -> Array:
     for position, row in enumerate(rows):
         if isinstance(row, (str, bytes)) or not hasattr(row, "__len__"):
             raise TypeError(f"Each row must be a list or a vector, but row {position} is {row!r}.")
-    # An empty list has no dtype of its own to contribute.
-    filled = [row for row in rows if not isinstance(row, (list, tuple)) or row]
-    arrays = [check_vector(row, "Each row", ANYTHING) for row in filled]
-    dtype = common_dtype(*set(map(xp.dtype, arrays)))
+    arrays = [check_vector(row, "Each row", ANYTHING) for row in rows]
+    # An empty row has no dtype to contribute: that of `np.array([])` is an accident.
+    typed = [x for x, row in zip(arrays, rows, strict=True) if not isinstance(row, (list, tuple))]
+    arrays = [x for x in arrays if tuple(x.shape) != (0,)] or typed
+    dtype = common_dtype(*(own := set(map(xp.dtype, arrays))))
+    if xp.name == "numpy" and dtype.kind in "fc" and own & {np.dtype("i8"), np.dtype("u8")}:
+        return _end_to_end([x.tolist() for x in arrays])  # a list is checked for lost digits
     return xp.concatenate([xp.astype(row, dtype) for row in arrays])
 
 

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from ..backends import dtypes, xp
 from ..backends.interface import Array, Function
 from ..core.checks import (
@@ -13,6 +11,7 @@ from ..core.checks import (
     check_array,
     check_axes,
     check_broadcast,
+    check_comparable,
     check_operands,
 )
 from ..core.op import bookkeeping, op, recipe
@@ -52,20 +51,7 @@ def where(condition: Array, a: Array, b: Array) -> Array:
 
 
 def _comparing(body: Function, /, a: Any, b: Any) -> Array:
-    """Gives the body operands of one dtype that compare as `a` and `b` do."""
-    left, right = check_operands(REALS, a=a, b=b)
-    check_broadcast(left, right)
-    a, b = xp.asarray(a), xp.asarray(b)
-    if xp.dtype(left) == np.bool_:
-        left, right = xp.astype(left, np.int32), xp.astype(right, np.int32)
-    elif {xp.dtype(a).kind, xp.dtype(b).kind} == {"i", "u"} and xp.dtype(left).kind == "f":
-        # No integer dtype holds both uint64 and int64, and float64 rounds. Its signs are exact.
-        negative = (left < 0) | (right < 0)
-        left, right = (
-            xp.where(negative, xp.astype(x >= 0, np.uint64), xp.astype(given, np.uint64))
-            for given, x in ((a, left), (b, right))
-        )
-    return xp.asarray(body(left, right))
+    return xp.asarray(body(*check_comparable(a, b)))
 
 
 @op(_comparing)

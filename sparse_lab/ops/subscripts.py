@@ -11,6 +11,7 @@ from ..core.checks import ANYTHING, broadcast_shape, check_array, check_same, is
 from ..core.limits import INT64, check_size
 from ..core.op import recipe
 from ..core.pattern import Axes, Pattern
+from ..core.segments import Segments
 from ..core.tensor import SparseTensor, check_sparse, is_sparse, trusted
 from .coalescing import coalesce
 from .dense import to_dense
@@ -73,6 +74,8 @@ def _item(item: Any) -> Any:
         return ALL
     if _is_basic(item) or type(item) is int:
         return item
+    if type(item) is Segments and item.padded:  # its -1 would count from the end
+        raise IndexError("A subscript cannot skip padding. Write sl.take(x, segments, axis).")
     if type(item) is not np.ndarray and is_sparse(item):
         return check_sparse(item, "b")
     array = check_array(item, "A subscript", ANYTHING + "t")

@@ -1,12 +1,14 @@
 """No input loses its digits or its mask on the way in, and none is copied for nothing."""
 
 import datetime
+import operator
 import tracemalloc
 
 import numpy as np
 import pytest
 
 import sparse_lab as sl
+from sparse_lab import recipes
 
 from ..support import call, home
 
@@ -33,6 +35,62 @@ def test_large_integers_stay_apart(keys):
 def test_keys_that_would_merge_are_refused(keys, message):
     with pytest.raises((TypeError, ValueError), match=message):
         sl.unique(keys)
+
+
+@pytest.mark.parametrize("sign", ["ne", "gt", "lt"])
+def test_signed_and_unsigned_integers_compare_exactly(backend, sign):
+    compare = getattr(operator, sign)
+    a, b = np.array([2**63 + 1, BIG, BIG, 5], np.uint64), np.array([2**63 - 1, BIG + 1, BIG, -5])
+    x, y = (sl.as_sparse(sl.to(sl.from_dense(values), backend)) for values in (a, b))
+    assert home(sl.to_dense(compare(x, y))).tolist() == list(map(compare, a.tolist(), b.tolist()))
+    assert (x == np.int64(BIG - 1)).nnz == 0
+
+
+def test_ragged_rows_keep_their_digits():
+    assert sl.from_ragged([np.array([BIG]), np.array([])]).values.tolist() == [BIG]
+    assert (
+        sl.from_ragged([np.array([BIG]), np.array([BIG], np.uint64)]).values.tolist() == [BIG] * 2
+    )
+    assert sl.from_ragged([np.array(["a"]), np.array([])]).values.tolist() == ["a"]
+    assert sl.from_ragged([np.zeros(0, np.float32), []]).dtype == np.float32
+    with pytest.raises(ValueError, match="losing digits"):
+        sl.from_ragged([np.array([BIG]), np.array([0.5])])
+
+
+def test_a_batch_of_empty_documents_holds_no_floats():
+    bags = recipes.bag_of_words(np.ones((3, 2)), sl.from_ragged([[], []]))
+    assert bags.tolist() == [[0, 0], [0, 0]]
+
+
+def test_a_series_of_sizes_is_read_by_position():
+    ratings = pd.DataFrame({"user": [0, 1], "film": [2, 0]})
+    x = sl.SparseTensor(ratings, [4, 5], ratings.max() + 1)
+    assert x.shape == (2, 3)
+    assert sl.reshape(x, pd.Series([6, 1], index=[1, 0])).shape == (6, 1)
+    assert sl.transpose(x, pd.Series([1, 0], index=[1, 0])).shape == (3, 2)
+
+
+def test_missing_numbers_in_a_series_are_nan():
+    totals = sl.segment_sum(pd.Series([1, None, 2], dtype="Int64"), [0, 1, 1])
+    np.testing.assert_array_equal(totals, [1, np.nan])
+
+
+def test_astype_gives_only_dtypes_that_the_ops_take():
+    assert sl.from_dense([1, 0]).astype(np.dtype(np.float32).newbyteorder()).dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    ("mistake", "says"),
+    [
+        (lambda x: x[sl.Segments([0, -1], 2, drop_invalid=True)], "Write sl.take"),
+        (lambda x: x * None, "Expected an array, a list or a number, but got None"),
+        (lambda x: sl.unique({"a": 1}.keys()), "but got dict_keys"),
+        (lambda x: sl.random.dropout(x, 0.5, np.random.default_rng(0)), "seed must be an integer"),
+    ],
+)
+def test_the_wrong_kind_of_thing_is_named(mistake, says):
+    with pytest.raises((TypeError, IndexError), match=says):
+        mistake(sl.from_dense([1, 2]))
 
 
 def test_large_floats_are_no_lost_integers():
