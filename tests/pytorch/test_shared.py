@@ -8,7 +8,7 @@ import pytest
 
 MODULES = ["ops.test_table", "ops.test_rules", "ops.test_segments", "ops.test_bad_input"]
 MODULES += ["ops.test_properties", "ops.test_random", "ops.test_order", "ops.test_array"]
-MODULES += ["recipes.test_public_ops"]
+MODULES += ["ops.test_chains", "recipes.test_public_ops"]
 pytestmark = pytest.mark.parametrize("backend", ["pytorch"], indirect=True)
 
 
