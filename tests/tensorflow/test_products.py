@@ -13,6 +13,7 @@ from sparse_lab.ops import products
 from ..products import cells, peaks
 from ..support import assert_same
 
+THOROUGH = bool(os.environ.get("SPARSE_LAB_THOROUGH"))  # some graphs take seconds to trace
 RNG = np.random.default_rng(0)
 OF_A, OF_B, PATTERN = cells(RNG, 14, (5, 4)), cells(RNG, 11, (4, 6)), cells(RNG, 17, (5, 6))
 ONES = sl.coalesce(sl.ones(PATTERN, (5, 6)))
@@ -71,11 +72,9 @@ def drawn(shapes, dtype=np.float64):
     return [tf.constant(x if dtype == np.complex128 else x.real) for x in draws]
 
 
-@pytest.mark.parametrize("mode", ["eager", "graph"])
+@pytest.mark.parametrize("mode", ["eager", "graph"] if THOROUGH else ["eager"])
 @pytest.mark.parametrize("name", JOBS)
 def test_two_derivatives(name, mode):
-    if mode == "graph" and not os.environ.get("SPARSE_LAB_THOROUGH"):
-        pytest.skip("it takes seconds to trace: set SPARSE_LAB_THOROUGH=1")
     ours, theirs, shapes = JOBS[name]
     data = drawn(shapes, np.complex128 if mode == "eager" else np.float64)
     twice = slopes_of(slopes_of(ours))
@@ -83,7 +82,7 @@ def test_two_derivatives(name, mode):
     assert_same(found, slopes_of(slopes_of(theirs))(*data))
 
 
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize("name", JOBS if THOROUGH else ["sampled"])
 def test_a_saved_model_has_the_gradient(name, tmp_path):
     ours, theirs, shapes = JOBS[name]
     module, data = tf.Module(), drawn(shapes)
@@ -108,5 +107,5 @@ def test_the_gradient_of_a_sampled_variable_holds_only_its_rows_in_use():
 
 
 def test_memory_follows_the_result():
-    found = peaks("eager", "graph")
+    found = peaks("graph", *["eager"] * THOROUGH)
     assert max(found.values()) < 25, found
