@@ -208,6 +208,16 @@ def test_an_arrow_goes_between_the_cells_in_its_way(page):
     assert "001" in page.evaluate(CROSSED, [straight])
 
 
+@pytest.mark.parametrize("way", [1, -1])
+def test_an_arrow_stays_on_its_cells_when_a_far_side_is_the_way_round(page, way):
+    canvas = Canvas()
+    ends = canvas.cell(200, 10, "top"), canvas.cell(200, 150, "end")
+    canvas.cell(60, 44, "wall", width=330)
+    canvas.arrow(*ends[::way])
+    page.set_content("<main></main>")
+    assert page.evaluate(ENDS, canvas.svg(200, "")) == [[["top"], ["end"]][::way]]
+
+
 def test_the_measuring_finds_faults(page):
     canvas = Canvas()
     canvas.text(10, 20, "one label")

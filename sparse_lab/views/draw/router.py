@@ -13,17 +13,28 @@ def route(start: complex, end: complex, across: bool, cells: Sequence[Box]) -> s
     way = 1 if across else 1j
     way *= 1 if ((end - start) / way).real > 0 else -1
     tail, tip = start / way, end / way  # from here on, the arrow runs to the right
-    stops, neck = _stops(tail, tip, [(p / way, q / way) for p, q in cells]), tip - _NECK
+    cells = [(p / way, q / way) for p, q in cells]
+    stops, neck = _stops(tail, tip, cells), tip - _NECK
     # Where a neighbour leaves no room, the arrow uses the corner of its own cell.
-    if stops and stops[0].real - tail.real < _NECK:
+    if stops and _at_a_corner(stops[0], tail, cells):
         tail = stops[0] - 10 + (7j if tail.imag > stops[0].imag else -7j)
-    if stops and tip.real - stops[-1].real < _NECK:
+    if stops and _at_a_corner(stops[-1], tip, cells):
         neck = stops.pop() + 3
         tip = neck + 8 + (8j if tip.imag > neck.imag else -8j)
     curves = [point for a, b in pairwise([tail, *stops, neck]) for point in _curve(a, b)]
     head = [barb * (tip - neck) / abs(tip - neck) for barb in (-6 + 4j, 6 - 4j, -6 - 4j)]
     first, last, *rest = (_written(point * way) for point in (tail, tip, *head, *curves))
     return f"M{first}C{' '.join(rest[3:])}L{last}m{rest[0]}l{rest[1]} {rest[2]}"
+
+
+def _at_a_corner(stop: complex, end: complex, cells: Sequence[Box]) -> bool:
+    """Tell whether a stop is too near an end to curve to it, and beside the cell of that end."""
+    sides = (((p + q) / 2, (q - p) / 2) for p, q in cells)
+    return abs((stop - end).real) < _NECK and any(
+        abs((end - middle).real) <= abs(half.real) + _CLEAR
+        and max(abs((x - middle).imag) for x in (end, stop)) <= abs(half.imag) + 2 * _CLEAR
+        for middle, half in sides
+    )
 
 
 def _written(point: complex) -> str:

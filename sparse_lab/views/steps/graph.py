@@ -82,7 +82,7 @@ def _curve(a: complex, b: complex, outward: complex, repeats: int) -> list[compl
         reach = math.copysign(85 + 60 * repeats, outward.real)
         near, far = a + reach * (1 + 0.6j), a + reach * (1 - 0.6j)
     else:
-        bend = (b - a) / abs(b - a) * 1j * (30 + 48 * repeats)
+        bend = (b - a) / abs(b - a) * 1j * (18 + 48 * repeats)
         near, far = a + (b - a) / 3 + bend, b - (b - a) / 3 + bend
     rim = _NODE / 2 + (1 + 1j)
     return [a + (near - a) / _times(near - a, rim), near, far, b + (far - b) / _times(far - b, rim)]

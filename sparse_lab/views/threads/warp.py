@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from sparse_lab.simulator.counts import SECTOR, sector_of
@@ -11,6 +12,7 @@ from sparse_lab.simulator.scheduler import Run
 from sparse_lab.views.draw.blocks import NOTE_FONT, ROOM, Block, label, space, stack
 from sparse_lab.views.draw.canvas import CELL_FONT, MARGIN, WIDTH, Canvas, Look
 from sparse_lab.views.draw.grids import Style
+from sparse_lab.views.draw.router import Box
 from sparse_lab.views.draw.text import clip, counted, listing, text_width
 from sparse_lab.views.threads.picture import BOX
 from sparse_lab.views.threads.story import Moment, Story, arrows_of
@@ -18,6 +20,7 @@ from sparse_lab.views.threads.story import Moment, Story, arrows_of
 MOST_ROWS = 40
 LATEST = 340  # pixels for the latest rows
 INDEX, ARROWS = 15, 38
+TIER = BOX + 12  # with room for an arrow's head between two
 
 
 def _together(row: list[Step], step: Step) -> bool:
@@ -120,17 +123,17 @@ class Rows:
         """Draw as many of the latest rows as there is room for."""
         rows = [row for done, row in self._past.items() if done <= moment.done - len(moment.row)]
         rows += [self._row(moment, "strong")] if moment.row else []
-        while rows[1:] and stack(rows).height > LATEST:
-            del rows[0]
+        cut = next((n for n in range(len(rows)) if stack(rows[n:]).height <= LATEST), len(rows) - 1)
+        heading = Block(ROOM, 17, partial(self._heading, f"{cut} earlier, " * (cut > 0)))
         threads = self._notes({n: str(n) for n in range(self.story.launch.size)}, "note bold")
-        return stack([Block(ROOM, 17, self._heading), threads, space(height=2), *rows])
+        return stack([heading, threads, space(height=2), *rows[cut:]])
 
     def _middle(self, thread: int) -> float:
         return MARGIN + (thread + 0.5) * self._pitch
 
-    def _heading(self, canvas: Canvas, x: float, y: float) -> None:
+    def _heading(self, earlier: str, canvas: Canvas, x: float, y: float) -> None:
         canvas.text(x, y + 12, "thread", "note")
-        canvas.text(x + ROOM, y + 12, "time ↓", "note", "end")
+        canvas.text(x + ROOM, y + 12, f"{earlier}time ↓", "note", "end")
         canvas.line((x, y + 32), (x + ROOM, y + 32))
 
     def _row(self, moment: Moment, look: Look) -> Block:
@@ -147,7 +150,8 @@ class Rows:
             boxes[n] = Style(
                 look=look, text="·" if mute else story.shown(int(x) if isinstance(x, bool) else x)
             )
-        cells = self._shuffle(moment, look) if first.kind.startswith("shfl") else self._boxes(boxes)
+        shuffles = first.kind.startswith("shfl")
+        cells = self._shuffle(moment, look) if shuffles else self._boxes(boxes, {})
         title = f"{first.kind.rstrip('_')} {first.cell.array}[…]" if first.cell else first.kind
         heading = label(title, "note bold" if look == "strong" else "note")
         return stack([heading, space(height=2), self._notes(places), cells])
@@ -161,12 +165,14 @@ class Rows:
             gain = Style(sources.get(n), look, key + n, text=shown(got))
             gains[n] = gain if n in sources else Style(look="missing", text="?")
 
-        def arrows(canvas: Canvas, _: float, y: float) -> None:
+        def arrows(canvas: Canvas, *_: float) -> None:
             for n, source in sources.items():
-                ends = (self._middle(source), y), (self._middle(n), y + ARROWS - 2)
+                ends = above[source], below[n]
                 canvas.arrow(*ends, source, "faded" if source == n else "plain", lit_by=[key + n])
 
-        return stack([self._boxes(offers), Block(ROOM, ARROWS, arrows), self._boxes(gains)])
+        above, below = dict[int, Box](), dict[int, Box]()
+        rows = [self._boxes(offers, above), space(height=ARROWS), self._boxes(gains, below)]
+        return stack([*rows, Block(ROOM, 1, arrows)])
 
     def _notes(self, notes: dict[int, str], style: str = "note") -> Block:
         def draw(canvas: Canvas, _: float, y: float) -> None:
@@ -177,15 +183,16 @@ class Rows:
 
         return Block(ROOM, INDEX * bool(notes), draw)
 
-    def _boxes(self, boxes: dict[int, Style]) -> Block:
-        """A line of cells, each under its thread."""
+    def _boxes(self, boxes: dict[int, Style], drawn: dict[int, Box]) -> Block:
+        """A line of cells, each under its thread. `drawn` learns where they are."""
         widest = max(text_width(box.text or "", CELL_FONT) for box in boxes.values())
-        tiers = min(2, math.ceil((widest + 7) / self._pitch))
-        width = tiers * self._pitch - 3
+        tiers = min(3, math.ceil((widest + 7) / self._pitch))
+        half = (tiers * self._pitch - 3) / 2
 
         def draw(canvas: Canvas, _: float, y: float) -> None:
             for thread, box in boxes.items():
-                x = min(max(self._middle(thread) - width / 2, 1), WIDTH - 1 - width)
-                box.draw(canvas, x, y + thread % tiers * (BOX + 2), width, BOX)
+                middle, top = self._middle(thread), y + thread % tiers * TIER
+                left, right = max(middle - half, 1), min(middle + half, WIDTH - 1)
+                drawn[thread] = box.draw(canvas, left, top, right - left, BOX)
 
-        return Block(ROOM, tiers * (BOX + 2), draw)
+        return Block(ROOM, (tiers - 1) * TIER + BOX + 2, draw)
