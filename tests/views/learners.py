@@ -81,7 +81,7 @@ def with_a_dict(values, keys):
 
 @called_with(VALUES, IDS)
 def loop_over_segments(values, ids):
-    out = np.empty(4)
+    out = np.zeros(4)
     for segment in range(4):
         out[segment] = values[ids == segment].sum()
     return out

@@ -261,6 +261,8 @@ def test_padding_gets_no_arrow():
     picked = sl.explain(sl.gather, [5, 7], [-1, 1, 2], drop_invalid=True)
     assert Drawing(picked.svg).links("values", "result") == [(1, 1)]
     assert picked.steps[1].caption.endswith("result[1] = values[1] = 7. Padding fetches nothing.")
+    nothing = sl.explain(sl.gather, [5, 7], [-1, 2], drop_invalid=True)
+    assert nothing.steps[1].caption.startswith("No id is in range, so nothing is fetched.")
     bag = sl.explain(
         sl.embedding_bag, [-5.0, -7], [-1, 1], [0, 0], combine="max", drop_invalid=True
     )

@@ -36,7 +36,10 @@ def caption(substep: Substep, run: TracedRun, tones: Tones) -> str:
     elif step.kind == "call" and unit is not None:
         text = f"{_values(step)} {Move(substep, unit, tones).linked()}"
     elif step.kind in _MOVES or (step.kind in _BY_EXAMPLE and not step.output.data.size):
-        text = f"Now {_listed(step.outputs)}."
+        dropped = step.kind == "gather" and step.output.data.size > 0  # and yet it has no focus
+        text = (
+            "No id is in range, so nothing is fetched. " * dropped + f"Now {_listed(step.outputs)}."
+        )
     else:
         text = (_BY_EXAMPLE | _OTHERS).get(step.kind, _values)(step)
     if step.remark and step.kind != "error":

@@ -1,5 +1,6 @@
 """`explain`: run a function for real, then step through what it did."""
 
+import ast
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -150,8 +151,11 @@ def _most_telling(slides: Sequence[Slide]) -> int:
         meet = len(step.routes[0].into(focus)) if step.routes and focus is not None else 0
         final = any(is_one(x.value, y.value) for x in step.targets for y in end.targets[:1])
         arrows = has_arrows(step) and not (step.kind == "select" and step.part)
+        works = not isinstance(step.statement, ast.If | ast.While)  # a test only steers
+        moves = arrows and not (step.kind == "linked" and not step.targets[0].data.ndim)
         first = next(n for n, x in enumerate(slides) if x.data is step)
         reduces = step.kind in ("reduce", "write")
-        return arrows and final, reduces, arrows, step.kind == "map", first, meet, -at
+        kinds = reduces, moves, arrows, step.kind == "map"
+        return works, moves and final, *kinds, first, meet, -at
 
     return len(slides) - 1 if end.kind == "error" else max(range(len(slides)), key=worth)

@@ -153,7 +153,7 @@ class Scene:
         if not isinstance(output.value, Array) or len(step.outputs) > 1:
             return self._in_and_out(inputs)
         self._colour()
-        self.focus = examples(step)[:1]
+        self.focus = examples(step)[-1:]
         if step.kind == "normalise":
             units = step.routes[0].into(self.substep.focus or 0)[:24, None]
             self.focus = (units * self.width + np.arange(min(self.width, 24))).ravel().tolist()
