@@ -74,7 +74,8 @@ def _slides(plan: Plan, experts: np.ndarray, tile: int) -> Slides:
     steps += [
         Slide(text, partial(_paint, layer, len(loads), at)) for at, text in enumerate(endings, 1)
     ]
-    return Slides("each token's answer", steps, layer.outputs.ravel()[slots])
+    asks = "what is each token's answer"
+    return Slides("Tokens in tiles", steps, layer.outputs.ravel()[slots], asks=asks)
 
 
 def _paint(layer: Layer, newest: int, stage: int, canvas: Canvas) -> float:

@@ -57,7 +57,7 @@ def _slides(rule: Rule, lengths: np.ndarray, size: int) -> Slides:
     )
     paint = partial(_paint, ids, mask, live, size)
     steps = [Slide(text, partial(paint, at)) for at, text in enumerate(captions)]
-    return Slides("the count of tiles to compute", steps, int(live.sum()), still=min(2, len(live)))
+    return Slides("A block mask", steps, int(live.sum()), asks="how many tiles must be computed")
 
 
 def _paint(

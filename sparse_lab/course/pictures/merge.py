@@ -57,7 +57,9 @@ def _slides(walk: Walk, lengths: np.ndarray, threads: int) -> Slides:
         f"If each had an equal number of whole rows instead, the busiest would take {by_rows}.",
     ]
     steps = [Slide(text, partial(_paint, offsets, shares, at)) for at, text in enumerate(captions)]
-    return Slides("the count of the busiest thread's steps", steps, share)
+    return Slides(
+        "The merge path", steps, share, asks="how many steps does the busiest thread take"
+    )
 
 
 def _caption(thread: int, part: list[Place]) -> str:

@@ -50,7 +50,8 @@ def _slides(write: Writer, arrivals: list[str], page_size: int) -> Slides:
     )
     paint = partial(_paint, arrivals, places, int(page_size))
     steps = [Slide(text, partial(paint, at)) for at, text in enumerate(captions)]
-    return Slides("the count of pages", steps, pages, still=len(arrivals))
+    asks = "how many pages are taken"
+    return Slides("A page table", steps, pages, still=len(arrivals), asks=asks)
 
 
 def _token(arrivals: list[str], at: int) -> str:

@@ -58,8 +58,8 @@ def _slides(launch: Launch) -> Slides:
         if len(made) > 1:
             caption = f"Request {at} of {len(made)}. {caption} That makes {total} sectors so far."
         steps.append(Slide(caption, partial(paint_request, launch, name, request)))
-    title = f"the count of sectors for {launch.function.__name__}"
-    return Slides(title, steps, total, still=(len(made) + 3) // 4)
+    title, asks = f"What {launch.function.__name__} reads", "how many sectors does memory move"
+    return Slides(title, steps, total, still=(len(made) + 3) // 4, asks=asks)
 
 
 def sectors_of(launch: Launch, request: list[Step]) -> set[int]:
