@@ -8,6 +8,7 @@ import contextlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ _HARMLESS = (
 )
 _HARMLESS += " stable sorted return_index return_inverse return_counts out_idx validate_indices"
 _HARMLESS += " indices_are_sorted unique_indices sparse_gradient fill_value coalesced distinct"
-_USUAL = {"axis": 0, "direction": "ASCENDING", "alpha": 1}
+_HARMLESS += " bad_indices_policy"
+_USUAL = {"axis": 0, "direction": "ASCENDING"}
 _USUAL |= dict.fromkeys(["joint", "descending", "exclusive", "reverse"], False)
 
 _FOLDS, _UFUNCS = "sum mean max min prod", "add maximum minimum multiply logical_or logical_and"
@@ -225,15 +227,21 @@ def _vector(given: Named) -> Named:
 @_explains("at.{}", f"{_UFUNCS} subtract")
 @_explains("jax.at.{}", "get set add subtract multiply mul max min")
 def _at(
-    call: SeenCall, table: Named, key: Named, values: Given = None, mode: Given = None
+    call: SeenCall,
+    table: Named,
+    key: Named,
+    values: Given = None,
+    mode: Given = None,
+    wrap_negative_indices: Given = None,
 ) -> Steps:
     """Explain ``np.add.at(x, key, v)``, and JAX's ``x.at[key].add(v)`` and ``.get()``."""
     home, ids = table.array.home, [x for x in key.parts() if isinstance(x.value, Array)]
     index, stray = as_key(key.value, home), _option(mode)
     _require(isinstance(stray, str | None))
     stray = stray if call.name == "get" or stray == "clip" else "drop"  # as JAX's scatters do
+    how = {"mode": stray, "wrap_negative_indices": _option(wrap_negative_indices, True)}
     cells = replayed(
-        [table.array], home, lambda x: x.at[index].get(mode=stray) if home == "jax" else x[index]
+        [table.array], home, lambda x: x.at[index].get(**how) if home == "jax" else x[index]
     )
     by_rows = indexing.leads(index)
     if call.name == "get":
@@ -256,7 +264,8 @@ def _onto(call: SeenCall, made: TracedStep | None, table: Named, **more: Any) ->
 
 @_explains("tensor_scatter_nd_{}", "update add sub max min")
 def _scatter_nd_onto(call: SeenCall, values: Named, ids: Named, updates: Named) -> Steps:
-    cells = replayed([values.array], "tf", lambda x: module("tf").gather_nd(x, ids.array.data))
+    read = partial(module("tf").gather_nd, indices=ids.array.data, bad_indices_policy="IGNORE")
+    cells = replayed([values.array], "tf", read)
     step = indexing.write(values.value, cells, [ids], updates, call.result, call.how, True, "_nd")
     return _onto(call, step, values)
 
@@ -277,7 +286,14 @@ def _torch_scatter(
     updates: Named,
     reduce: Given = None,
     include_self: Given = None,
+    alpha: Given = None,
 ) -> Steps:
+    if alpha and (factor := _option(alpha)) != 1:
+        name = f"{enclosed(alpha.name) if alpha.name else factor} * {enclosed(updates.name)}"
+        scaled = Named(name, Array(updates.array.data * factor))
+        formula = Formula(scaled, "*", (Formula(alpha), Formula(updates)))
+        scaling = TracedStep("map", (updates,), (scaled,), formula=formula)
+        return [scaling, *_torch_scatter(call, values, axis, ids, scaled)]
     whole, along = call.name.startswith("index"), (_option(axis), as_key(ids.array, "torch"))
     cells = replayed(
         [values.array], "torch", lambda x: (x.index_select if whole else x.gather)(*along)
@@ -313,8 +329,10 @@ def _steered(source: Named, reads: Given, writes: Given, result: Named) -> Route
     return Routes(source, origins, targets, width, slots=slots)
 
 
-def _reduction(how: str, values: Named, ids: Named, result: Named) -> Steps:
-    routes = _steered(values, None, ids, result)
+def _reduction(how: str, values: Named, ids: Named, result: Named, *limits: int | None) -> Steps:
+    """Reduce by ids, which the framework may first clip to some `limits`."""
+    used = Named(ids.name, Array(ids.array.data.clip(*limits))) if limits else ids
+    routes = _steered(values, None, used, result)
     return [TracedStep("reduce", (values,), (result,), how, (ids,), (routes,))]
 
 
@@ -323,8 +341,9 @@ def _reduction(how: str, values: Named, ids: Named, result: Named) -> Steps:
 def _segment_op(
     call: SeenCall, values: Named, ids: Named, n: Given = None, *, mode: Given = None
 ) -> Steps:
-    _require(_option(mode) in (None, "drop", "fill", "promise_in_bounds"))
-    return _reduction(call.how, values, ids, call.result)
+    _require(_option(mode) in (None, "clip", "drop", "fill", "promise_in_bounds"))
+    limits = (0, len(call.result.array.data) - 1) if _option(mode) == "clip" else ()
+    return _reduction(call.how, values, ids, call.result, *limits)
 
 
 @_explains("Segments.counts sl.segment_count")
@@ -334,8 +353,10 @@ def _count(call: SeenCall, ids: Named, size: Given = None) -> Steps:
 
 @_explains("bincount")
 def _bincount(call: SeenCall, values: Named, weights: Given = None, size: Given = None) -> Steps:
-    _require(values.data.min(initial=0) >= 0)  # JAX counts those as 0
-    return _reduction("sum" if weights else "count", weights or values, values, call.result)
+    limits = (0, None) if call.callee.startswith("j") else ()  # JAX counts negative ids as 0
+    return _reduction(
+        "sum" if weights else "count", weights or values, values, call.result, *limits
+    )
 
 
 @_explains("Segments.reduce")
@@ -465,12 +486,15 @@ def _normalise(call: SeenCall, values: Named, ids: Named, num_segments: Given = 
 @_explains("reduceat.{}", _UFUNCS)
 def _reduceat(call: SeenCall, values: Named, ids: Named, axis: Given = None) -> Steps:
     """Each start reduces up to the next. One that is not below the next gives its own value."""
-    _require(not _option(axis))
-    starts = _vector(ids).data
-    sizes = np.maximum(np.diff(starts, append=len(values.data)), 1)
+    starts, along = _vector(ids).data, _option(axis, 0)
+    sizes = np.maximum(np.diff(starts, append=values.data.shape[along]), 1)
     targets = np.repeat(np.arange(sizes.size), sizes)
     origins = np.arange(targets.size) + (starts - np.cumsum(sizes) + sizes)[targets]
     routes = Routes(values, origins, targets, row_width(values.array))
+    if along % values.data.ndim:
+        sides = (values, origins), (call.result, targets)
+        origins, targets = (indexing.in_order(x).take(at, along).ravel() for x, at in sides)
+        routes = Routes(values, origins, targets)
     quirk = "Segment {} is not empty: a start that is not below the next gives its own value."
     remark = "".join(map(quirk.format, np.flatnonzero(np.diff(starts) <= 0)[:1]))
     return [call.step("reduce", (ids, values), routes, how=call.how, remark=remark)]
@@ -516,13 +540,19 @@ def _cumsum(call: SeenCall, values: Named, axis: Given = None) -> Steps:
 
 @_explains("unique unique_with_counts sl.unique")
 def _unique(call: SeenCall, values: Named, *flags: Given) -> Steps:
-    """Route each key to its distinct value. Other results get no routes."""
+    """Route each key to its distinct value, and to the other results that are asked for by name."""
     keys, distinct = values.array.data.ravel(), _vector(call.result.parts()[0]).data
     order = np.argsort(distinct)
     places = order[np.minimum(np.searchsorted(distinct, keys, sorter=order), order.size - 1)]
     _require(indexing.moved(distinct, places, keys) and (distinct != distinct).sum() < 2)  # NaN
-    routes, remark = Routes(values, np.arange(keys.size), places), "Equal keys share one place."
-    return [call.step("linked", (values,), routes, how="unique", remark=remark)]
+    each, first = np.arange(keys.size), np.unique(places, return_index=True)[1]
+    ends = {"index": (first, places[first]), "inverse": (each, each), "counts": (each, places)}
+    asked = [x for x in ends if not flags and _option(call.keywords.get(f"return_{x}"))]
+    asked = ["inverse", "counts"] if call.callee.startswith("tf.") else asked
+    parts = zip(call.result.parts(), [(each, places), *map(ends.__getitem__, asked)], strict=False)
+    routes = (Routes(values, *pair, part=part) for part, (_, pair) in enumerate(parts))
+    remark = "Equal keys share one place."
+    return [call.step("linked", (values,), *routes, how="unique", remark=remark)]
 
 
 # Sparse tensors.

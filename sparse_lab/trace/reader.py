@@ -76,6 +76,7 @@ def steps_of(run: TracedRun) -> list[TracedStep]:
         if last.kind == "return" and steps.pop().outputs and not is_finished(run):
             end = replace(end, outputs=last.outputs, routes=() if whole else last.routes)
         steps += [*whole, replace(end, statement=last.statement if returns else None)]
+    steps[:-1] = [x for x in steps[:-1] if x.kind != "return"]  # a `finally` ran after those
     if len(steps) > MOST_STEPS:
         gap = TracedStep("left out", how="steps", count=len(steps) - MOST_STEPS + 1)
         steps[MOST_STEPS - 4 : -3] = [gap]

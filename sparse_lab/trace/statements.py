@@ -184,7 +184,13 @@ class Statements:
             return []
         base = self.parts.term(node)
         before = base.value
-        after = Named(self.parts.use(base, moved=True).name, self.event.changed.get(node, before))
+        # In ``a[i] = a[j] = 0``, the second target sees what the first write alone did.
+        chain = getattr(self.event.node, "targets", [])
+        later = chain[chain.index(target) + 1 :] if target in chain else []
+        same = (x.value for x in later if isinstance(x, ast.Subscript) and x.value in values)
+        seen = (values[x] for x in same if ast.dump(x) == ast.dump(node))
+        now = next(seen, self.event.changed.get(node, before))
+        after = Named(self.parts.use(base, moved=True).name, now)
         # On a row of a list, += joins and *= repeats.
         rank = before.data.ndim if isinstance(before, Array) and before.kind != "array" else 0
         if how == "@=" or (how != "=" and rank > len(indexing.parts_of(key))):

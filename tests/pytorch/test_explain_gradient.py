@@ -130,3 +130,23 @@ def test_a_hook_is_refused():
 
     with pytest.raises(ValueError, match="Remove the hook"):
         sl.explain_gradient(f, torch.ones(2))
+
+
+def test_an_overwritten_entry_is_not_said_to_go_into_its_cell():
+    def f(x):
+        out = torch.zeros(2)
+        out[torch.tensor([1, 0, 1])] = x
+        return out
+
+    caption = sl.explain_gradient(f, torch.tensor([3.0, 5, 7])).steps[1].caption
+    assert caption.startswith("Gradient × slope comes back from out[")
+
+
+def test_no_arrow_goes_back_to_a_cell_that_was_written_over():
+    def f(x):
+        y = x.clone()
+        y[x < 0] = 0
+        return y
+
+    arrows = sl.explain_gradient(f, torch.tensor([3.0, -5, 7])).steps[1].arrows
+    assert [cell for _, (_, cell) in arrows] == [(0,), (2,)]

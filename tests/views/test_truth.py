@@ -183,3 +183,45 @@ def test_the_quirk_of_reduceat_names_its_segment():
 def test_a_name_that_is_made_up_for_a_gather_keeps_its_brackets():
     steps = steps_of("return sl.gather(v + v, p) * 2", v=np.arange(3), p=np.array([2, 0]))
     assert (("v + v", (2,)), ("(v + v)[p]", (0,))) in steps[-2].arrows
+
+
+def test_a_function_returns_once_though_finally_runs_later():
+    body = "try:\n        return x\n    finally:\n        x[0] = 0"
+    captions = [step.caption for step in steps_of(body, x=np.array([3, 7]))]
+    assert [text for text in captions if "returns" in text] == ["f returns [0, 7]."]
+
+
+def test_each_target_of_a_chain_shows_its_own_write():
+    steps = steps_of("a[p] = a[p + 1] = 1\n    return a", a=np.zeros(4, int), p=np.array([0, 2]))
+    writes = [step.data.output.data.tolist() for step in steps if step.data.kind == "write"]
+    assert writes == [[1, 0, 1, 0], [1, 1, 1, 1]]
+
+
+def test_a_broadcast_value_that_arrives_twice_is_named_once():
+    given = {"m": np.zeros((2, 2)), "p": np.array([1, 1]), "v": np.array([3.0, 5])}
+    captions = " ".join(x.caption for x in steps_of("np.add.at(m, p, v)\n    return m", **given))
+    assert "Position 0 goes to m[1, 0] 2 times" in captions
+
+
+@pytest.mark.parametrize("axis", [1, -1, -2])
+def test_reduceat_has_arrows_along_any_axis(axis):
+    m = 2 ** np.arange(9).reshape(3, 3)  # so a sum tells which cells are in it
+    step = steps_of(f"return np.add.reduceat(m, [0, 2, 1], axis={axis})", m=m)[-1]
+    total = np.zeros((3, 3), int)
+    for (_, source), (_, target) in step.arrows:
+        total[target] += m[source]
+    assert total.tolist() == np.add.reduceat(m, [0, 2, 1], axis=axis).tolist()
+
+
+def test_every_result_of_unique_has_arrows():
+    flags = "return_counts=True, return_index=True, return_inverse=True"
+    step = steps_of(
+        f"u, first, back, n = np.unique(k, {flags})\n    return n", k=np.array([7, 4, 7])
+    )[1]
+    found = {name: [] for name in ("u", "first", "back", "n")}
+    for (_, (source,)), (name, (target,)) in sorted(step.arrows):
+        found[name].append((source, target))
+    assert found["u"] == found["n"] == [(0, 1), (1, 0), (2, 1)]
+    assert found["first"] == [(0, 1), (1, 0)]
+    assert found["back"] == [(0, 0), (1, 1), (2, 2)]
+    assert Drawing(step.svg).arrows

@@ -203,7 +203,9 @@ class Backward:
             if routes is not None and likely and (routes >= links).all():
                 links, given.by_ids = routes, True
             elif whole.shape == result.shape and not operation.gathers and (own >= links).all():
-                slopes, links, given.cell_by_cell = np.diag(whole.ravel()), own, True
+                slopes, given.cell_by_cell = np.diag(whole.ravel()), True
+                # A cell that was written over took no part, unlike one whose slope happens to be 0.
+                links = slopes != 0 if operation.words & {"scatter", "fill", "copy", "put"} else own
             given.slopes, given.links = slopes, links
 
     def _origin(self, operation: Operation, later: Sequence[Operation]) -> Origin | None:

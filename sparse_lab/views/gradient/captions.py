@@ -239,6 +239,6 @@ class Narrator:
         telling = (reach > 0) * (1 + (self.share != 0) * 2 + (reach > 1))
         cell = int(np.argmax(telling + self.links.any(axis=0)))
         results = _cells(self.links[:, cell])
-        text = f"{self._source(cell)} goes into {self._result(*results)}. Gradient × slope "
-        text += f"comes back{' from each' * (len(results) > 1)}: {self._gets(cell)}."
+        # A framework may hand a gradient to an entry that was overwritten, and went into nothing.
+        text = f"Gradient × slope comes back from {self._result(*results)}: {self._gets(cell)}."
         return Narration(text, [cell], results)

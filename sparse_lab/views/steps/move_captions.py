@@ -178,6 +178,9 @@ class Move:
         """Say which entries go to the unit: "Positions 1 and 4 have id 1"."""
         step, routes, count = self._step, self._routes, len(self._members)
         source, width, origins = routes.source, routes.source_width, routes.origins[self._members]
+        times = ""
+        if count > 1 and source.data.ndim and (origins == origins[0]).all():
+            origins, count, times = origins[:1], 1, f" {count:,} times"
         if not count or not source.data.ndim:
             who, count = (source.name or "The constant") if count else "No entry", 1
         elif source.data.size > len(source.data) * width:
@@ -188,7 +191,7 @@ class Move:
         whole = step.kind == "normalise" or step.output.data.shape[:1] == (unit_count(step),)
         by_id = whole and self._by_one_array and np.array_equal(routes.slots, routes.origins)  # type: ignore[arg-type]
         if not (by_id and (step.ids[0].data.flat[origins] == self._unit).all()):
-            return f"{who} {'go' if count > 1 else 'goes'} to {self._name}"
+            return f"{who} {'go' if count > 1 else 'goes'} to {self._name}{times}"
         ids = step.ids[0].name.removesuffix(".ids")  # worth naming, if it says what they are
         telling = ids.isidentifier() and "id" not in ids and ids != "segments"
         return f"{who} {'have' if count > 1 else 'has'} id {self._unit}" + f" in {ids}" * telling

@@ -18,6 +18,7 @@ CALLS = {
         "tf.gather_nd(m, [[1, 0], [1, 1], [1, 2]])",
         "tf.boolean_mask(m, p > 0)",
         "tf.scatter_nd(p[:, None], v, [4])",
+        "tf.scatter_nd(p[:, None], v, [2], bad_indices_policy='IGNORE')",
         "tf.scatter_nd(p[:, None], m, [3, 3])",
         "tf.tensor_scatter_nd_update(m, [[0, 1], [3, 2]], v[:2])",
         *(
@@ -48,6 +49,8 @@ CALLS = {
         "torch.index_add(m, 1, p[:3], m.flip(0))",
         "v.clone().index_add_(0, p, m[:, 0])",
         "v.index_add_(0, p, m[:, 0])",
+        "v.index_add(0, p, m[:, 0], alpha=-0.5)",
+        "v.index_add_(0, p, m[:, 0], alpha=2)",
         "v.scatter_add(0, p, m[:, 1])",
         "m.scatter_add(1, p[:2, None], m)",
         *(f"v.scatter_reduce(0, p, m[:, 0], '{how}')" for how in ("sum", "prod", "mean", "amax")),
@@ -61,6 +64,9 @@ CALLS = {
         "v.at[p + 2].add(m[:, 0], mode='clip')",
         "m.at[p[:2], p[:2]].set(v[:2])",
         "m.at[1:3].add(m[:2])",
+        "v.at[p - 1].add(m[:, 0], mode='drop', wrap_negative_indices=False)",
+        "jax.ops.segment_sum(v, p * 3 - 1, 3, mode='clip')",
+        "jax.numpy.bincount(p - 1, v, length=3)",
         *(f"jax.ops.segment_{how}(v, p - 1, 3)" for how in ("sum", "prod", "max", "min")),
     ],
 }
@@ -90,6 +96,8 @@ QUIRKS = [
         "v.scatter_reduce(0, p, -v, 'amax', include_self=False)",
         "5 that was there takes no part",
     ),
+    ("torch", "v.index_add(0, p, v, alpha=-1)", "y[0] = 5 + (−1) + (−7) = −3"),
+    ("jax", "jax.ops.segment_max(v, p + 1, 3, mode='clip')", "The id 3 is out of range, and 2 is"),
     ("jax", "v[p + 7]", "The id 7 is out of range, and 3 is used in its place"),
     ("jax", "jax.ops.segment_max(v, p, 3)", "y[1] = −∞"),
 ]
@@ -136,13 +144,9 @@ UNKNOWN_FORMS = [
         "tensorflow",
         "tf.sparse.to_dense(tf.SparseTensor([[0], [0]], v[:2], [2]), validate_indices=False)",
     ),
-    ("torch", "v.index_add(0, p, v * 1e-6, alpha=-1)"),
     ("torch", "v + v.add_(1)"),
     ("torch", "v; y[0], y[1] = y[1], y[0]"),  # each cell is a view, so this is no swap
-    ("jax", "jax.numpy.bincount(p - 1, length=3)"),
-    ("jax", "jax.ops.segment_max(v, p + 1, 3, mode='clip')"),
     ("jax", "v.at[p + 2].add(v, mode=jax.lax.GatherScatterMode.CLIP)"),
-    ("jax", "v.at[p - 1].max(v, mode='drop', wrap_negative_indices=False)"),
 ]
 
 
