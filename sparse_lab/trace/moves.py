@@ -329,7 +329,7 @@ def _steered(source: Named, reads: Given, writes: Given, result: Named) -> Route
     return Routes(source, origins, targets, width, slots=slots)
 
 
-def _reduction(how: str, values: Named, ids: Named, result: Named, *limits: int | None) -> Steps:
+def _reduction(how: str, values: Named, ids: Named, result: Named, *limits: Any) -> Steps:
     """Reduce by ids, which the framework may first clip to some `limits`."""
     used = Named(ids.name, Array(ids.array.data.clip(*limits))) if limits else ids
     routes = _steered(values, None, used, result)
@@ -539,8 +539,15 @@ def _cumsum(call: SeenCall, values: Named, axis: Given = None) -> Steps:
 
 
 @_explains("unique unique_with_counts sl.unique")
-def _unique(call: SeenCall, values: Named, *flags: Given) -> Steps:
+def _unique(call: SeenCall, values: Named, *flags: Given, axis: Given = None) -> Steps:
     """Route each key to its distinct value, and to the other results that are asked for by name."""
+    remark = "Equal keys share one place."
+    if axis and values.array.data.ndim > 1:  # the keys are rows
+        places = np.unique(values.data, axis=0, return_inverse=True)[1].ravel()
+        found = call.result.parts()[0].array.data
+        _require(_option(axis) == 0 and np.array_equal(found[places], values.data))
+        rows = Routes(values, np.arange(places.size), places, row_width(values.array))
+        return [call.step("linked", (values,), rows, how="unique", remark=remark)]
     keys, distinct = values.array.data.ravel(), _vector(call.result.parts()[0]).data
     order = np.argsort(distinct)
     places = order[np.minimum(np.searchsorted(distinct, keys, sorter=order), order.size - 1)]
@@ -551,7 +558,6 @@ def _unique(call: SeenCall, values: Named, *flags: Given) -> Steps:
     asked = ["inverse", "counts"] if call.callee.startswith("tf.") else asked
     parts = zip(call.result.parts(), [(each, places), *map(ends.__getitem__, asked)], strict=False)
     routes = (Routes(values, *pair, part=part) for part, (_, pair) in enumerate(parts))
-    remark = "Equal keys share one place."
     return [call.step("linked", (values,), *routes, how="unique", remark=remark)]
 
 

@@ -102,6 +102,7 @@ class Statements:
             alias = isinstance(getattr(self.event.node, "value", 0), ast.Name) and not apart
             step = replace(step, how="alias" * (alias and bool(step.routes)), outputs=())
         fits = len(term.named.parts()) == sum(len(output.parts()) for output in outputs)
+        fits &= len({output.name for output in outputs}) == len(outputs)  # unlike ``_, _, n``
         if apart and (_is_dict(term.value) or not fits):  # a dict gives its keys
             step = _without_routes(step, ())
         step = replace(step, outputs=(*outputs, *step.outputs[1:]), part=None)

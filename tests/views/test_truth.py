@@ -225,3 +225,21 @@ def test_every_result_of_unique_has_arrows():
     assert found["first"] == [(0, 1), (1, 0)]
     assert found["back"] == [(0, 0), (1, 1), (2, 2)]
     assert Drawing(step.svg).arrows
+
+
+def test_equal_rows_share_one_place():
+    step = steps_of("return np.unique(m, axis=0)", m=np.array([[2, 1], [0, 1], [2, 1]]))[-1]
+    rows = {(source[0], target[0]) for (_, source), (_, target) in step.arrows}
+    assert rows == {(0, 1), (1, 0), (2, 1)}
+    assert "result[1] is [2, 1], and comes from m[0] and m[2]" in step.caption
+
+
+def test_a_name_that_an_unpacking_uses_twice_gets_no_arrows():
+    line = "_, _, n = np.unique(k, return_index=True, return_counts=True)"
+    assert steps_of(f"{line}\n    return n", k=np.array([7, 4, 7]))[1].arrows == []
+
+
+def test_a_value_that_is_written_twice_is_not_lost():
+    given = {"m": np.zeros((2, 2)), "p": np.array([1, 1]), "v": np.array([3.0, 5])}
+    step = steps_of("m[p] = v\n    return m", **given)[-2]
+    assert "2 times, with the same value each time" in step.caption

@@ -94,7 +94,8 @@ class Move:
             rest = "what was there stays" if step.before is not None else "the fill remains"
             others = f" In the other {counted(spare, 'place')}, {rest}." if spare else ""
             return f"{lead}, so {outcome}.{others}"
-        if step.how == "=" and (routes.amounts is not None or not routes.source.data.ndim):
+        alike = routes.amounts is not None or not np.ptp(routes.origins[self._members])
+        if step.how == "=" and alike:
             return f"{lead}, with the same value each time: {outcome}."
         lost = some(self._carried()[: count - 1], count - 1)
         why = "the last write wins" if step.how == "=" else f"{step.how} reads once and writes once"
