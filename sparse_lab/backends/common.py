@@ -65,15 +65,6 @@ class Common:
         kernel = getattr(self, f"fused_{body.__name__}", None)
         return functools.partial(kernel, body) if kernel else body
 
-    def fused_segment_prod(self, body: Function, values: Array, segments: Any) -> Array:
-        return self.zero_wins(lambda values: body(values, segments), values)
-
-    def fused_reduce_prod(self, body: Function, x: Any, *how: Any) -> Array:
-        def multiply(values: Array) -> Array:
-            return body(x if values is x.values else x.with_values(values), *how)
-
-        return self.zero_wins(multiply, x.values)
-
     def zero_wins(self, multiply: Function, values: Array) -> Array:
         result, dtype = multiply(values), self.dtype(values)
         if dtypes.family(dtype) not in "fc":

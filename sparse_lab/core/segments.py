@@ -164,7 +164,12 @@ class Segments(Keeper):
         if rows.weights is not None:
             dtype = dtypes.weighted(dtype, backend.dtype(rows.weights))
         dtype = dtypes.reduced(kind, dtype) if divide_by is None else dtypes.inexact(dtype)
-        return backend.reduce(kind, rows, self, dtype, divide_by)
+        if kind != "prod":
+            return backend.reduce(kind, rows, self, dtype, divide_by)
+        return backend.zero_wins(
+            lambda table: backend.reduce(kind, Rows(table, *rows[1:]), self, dtype, divide_by),
+            rows.table,
+        )
 
     def spread(self, results: Any) -> Array:
         """For each entry, the row of `results` that its id names. Padding gets zeros."""

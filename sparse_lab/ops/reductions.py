@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..backends import dtypes, xp
-from ..backends.interface import Array, Function, Rows
+from ..backends.interface import Array, Function
 from ..core.checks import ANYTHING, NUMBERS, REALS, check_axes
 from ..core.limits import INT64, check_size, volume
 from ..core.op import bookkeeping, op
 from ..core.pattern import Axes, Pattern, ranks
-from ..core.segments import Segments
+from ..core.segments import Segments, trusted_segments
 from ..core.tensor import SparseTensor, check_sparse, trusted
 from .coalescing import without_repeats
 from .grouped import fill_empty
@@ -293,10 +293,10 @@ def with_zeros(kind: str, x: SparseTensor, kept_axes: Axes, segments: Segments) 
         return against_zero(kind, segments.reduce(kind, values), missing > 0, values, segments)
     if kind == "all":
         return segment_all(values, segments) & (missing == 0)
-    if kind == "prod":  # not rounded yet: inf times 0 would be NaN
-        product = xp.reduce(kind, Rows(values), segments, dtypes.widest(x.dtype), None)
-        product = product * xp.astype(missing == 0, xp.dtype(product))
-        return xp.astype(product, dtypes.reduced(kind, x.dtype))
+    if kind == "prod":  # each segment gets one more factor: 0 if it has a gap, and else 1
+        ids = xp.concatenate([xp.astype(segments.ids, np.int64), xp.arange(n)])
+        factors = xp.concatenate([values, xp.astype(missing == 0, x.dtype)])
+        return trusted_segments(ids, n).prod(factors)
     wide = xp.astype(values, dtypes.widest(dtypes.inexact(x.dtype)))
     # k zeros add k * exp(0) to the sum, as one entry of log(k) does.
     pairs = xp.stack([segment_logsumexp(wide, segments), xp.log(missing)])

@@ -243,6 +243,9 @@ def test_a_zero_among_finite_factors_gives_zero(backend, dtype):
         (sl.segment_prod, values, ids),
         (sl.segment_prod, columns, np.zeros(40, int)),
         (sl.reduce_prod, matrix, 0),
+        (lambda values, ids: sl.Segments(ids).prod(values), values, ids),
+        (lambda x: sl.reduce_prod(x, 0, implicit_zeros=True), sl.from_dense(columns)),
+        (lambda x: sl.to_dense(sl.reduce_sparse(x, "prod", 0)), matrix),
     ):
         whole = home(call(backend, fn, *args)).ravel()
         assert whole.dtype == dtype and (whole[:3] == 0).all() and np.isnan(whole[3:]).all()

@@ -9,7 +9,7 @@ from tensorflow.python.saved_model import save_context
 
 from .. import dtypes
 from ..interface import Array, Function, Size
-from .arrays import argsort, choose, is_inexact, on_the_cpu, under_xla
+from .arrays import argsort, choose, graph, is_inexact, on_the_cpu, under_xla
 
 FEW = 4096
 """With fewer ids, looking whether they are sorted costs more than it can save."""
@@ -44,11 +44,32 @@ def per_row(vector: Array, like: Array) -> Array:
     return vector[(..., *[None] * (like.shape.rank - 1))]
 
 
-def _local(given: Any) -> Any:
-    """The gradient of a branch may use only tensors of that branch, and none from around it."""
-    return tf.nest.map_structure(lambda x: tf.identity(x) if tf.is_symbolic_tensor(x) else x, given)
+def self_contained(function: Function) -> Function:
+    """Lets a function that has its own gradient run in a branch or a loop.
+
+    That gradient may use only tensors of the branch, and none from around it. A loaded SavedModel
+    rebuilds its branches, which would lose even those, but it keeps its functions.
+    """
+
+    def with_copies(args: Any) -> Any:
+        return function(
+            *tf.nest.map_structure(
+                lambda x: tf.identity(x) if tf.is_symbolic_tensor(x) else x, args
+            )
+        )
+
+    @functools.wraps(function)
+    def call(*args: Any) -> Any:
+        if not graph():
+            return function(*args)
+        if save_context.in_save_context() and getattr(graph(), "is_control_flow_graph", False):
+            return tf.function(lambda: with_copies(args), autograph=False)()
+        return with_copies(args)
+
+    return call
 
 
+@self_contained
 def linear(forward: Function, backward: Function, x: Array, *given: Any) -> Array:
     """`forward(x, *given)`, for two maps that are linear in `x`, and each other's gradient."""
 
@@ -63,7 +84,7 @@ def linear(forward: Function, backward: Function, x: Array, *given: Any) -> Arra
 
         return y, gradient
 
-    x, given = tf.convert_to_tensor(x), _local(given)
+    x = tf.convert_to_tensor(x)
     return tf.custom_gradient(with_gradient)(x) if is_inexact(x) else forward(x, *given)
 
 
@@ -125,6 +146,7 @@ def total(values: Array, groups: Groups) -> Array:
     )
 
 
+@self_contained
 def product(values: Array, groups: Groups) -> Array:
     @tf.custom_gradient
     def multiply(x: Array) -> tuple[Array, Function]:
@@ -136,8 +158,7 @@ def product(values: Array, groups: Groups) -> Array:
 
         return _plain("prod", x, groups), gradient
 
-    values, groups = _local((_widened(values), groups))
-    return multiply(values)
+    return multiply(_widened(values))
 
 
 def _others(values: Array, ids: Array) -> Array:
@@ -164,6 +185,7 @@ def _others(values: Array, ids: Array) -> Array:
     return take(beyond(1) * beyond(-1), argsort(order))
 
 
+@self_contained
 def extreme(kind: str, values: Array, groups: Groups) -> Array:
     """The "max" or "min" of each segment, repaired for NaN and the infinities."""
 
@@ -199,7 +221,6 @@ def extreme(kind: str, values: Array, groups: Groups) -> Array:
 
         return result, gradient
 
-    values, groups = _local((values, groups))
     return reduce(values)
 
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from .. import dtypes
 from ..interface import Array, Function
 from .arrays import choose, is_inexact, on_the_cpu, ordered_integers, under_xla, vector
-from .by_id import Groups, linear, never_falls
+from .by_id import Groups, linear, never_falls, self_contained
 
 
 def bags(table: Array, picks: Array, weights: Array | None, groups: Groups) -> Array:
@@ -74,6 +74,7 @@ def _ordinary(a: Any, b: Any) -> Any:
     return suits and tf.math.is_finite(tf.reduce_sum(a.values) + tf.reduce_sum(b.values))
 
 
+@self_contained
 def _merged(a: Any, b: Any, left: Array, right: Array) -> tuple[Array, Array]:
     """The indices and values of the sum, with these values in the cells of `a` and of `b`."""
     found = []

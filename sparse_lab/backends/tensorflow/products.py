@@ -10,12 +10,13 @@ from .. import dtypes, get, using, xp
 from ..common import Common
 from ..interface import Array, Function, Rows
 from .arrays import choose, is_inexact, under_xla
-from .by_id import FEW, _local
+from .by_id import FEW, self_contained
 
 MOST_GATHERED = 1 << 18
 """How many numbers `sampled_matmul` gathers from an operand at a time."""
 
 
+@self_contained
 def trilinear(rule: Function, factors: dict[int, Array], given: Any, result: Array = None) -> Array:
     """`Backend.trilinear`."""
     (i, x), (j, y) = factors.items()
@@ -36,7 +37,7 @@ def trilinear(rule: Function, factors: dict[int, Array], given: Any, result: Arr
 
         return z, gradient
 
-    x, y, given = _local((tf.convert_to_tensor(x), tf.convert_to_tensor(y), given))
+    x, y = tf.convert_to_tensor(x), tf.convert_to_tensor(y)
     return tf.custom_gradient(with_gradient)(x, y) if is_inexact(x) else with_gradient(x, y)[0]
 
 
