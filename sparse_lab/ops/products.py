@@ -126,16 +126,19 @@ def _surely_few_pairs(a: SparseTensor, b: SparseTensor) -> bool:
 @bookkeeping
 def _block_by_block(a: SparseTensor, b: SparseTensor) -> SparseTensor:
     """Only the pairs of one block of rows take memory at a time."""
-    rows, columns, (height, _), width = a.segments(0), a.segments(1), a.shape, b.shape[1]
-    ends = xp.cumsum(rows.sum(columns.look_up(b.segments(0).counts)))
-    if xp.known(xp.bounds(ends)[1] <= MOST_PAIRS):
+    lines, dtype = b.segments(0), a.dtype
+    if xp.known(xp.sum(a.segments(1).spread(lines.counts)) <= MOST_PAIRS):
         return sparse_product(a, b)
+    # With no repeats, a row makes no more pairs than `b` has entries. Nothing is rounded yet.
+    a = coalesce(trusted(a.pattern, xp.astype(a.values, dtypes.widest(dtype))))
+    rows, columns, (height, _), width = a.segments(0), a.segments(1), a.shape, b.shape[1]
+    ends = xp.cumsum(rows.sum(columns.look_up(lines.counts)))
     # A row of the result is at least as long as any row of `b` that goes into it.
     lengths = xp.astype(_each_once(b.pattern).by((0,)).counts, np.float64)  # as a GPU needs
     least = xp.astype(xp.maximum(rows.max(columns.spread(lengths)), 0), np.int64)
     a.check_room(xp.bounds(xp.cumsum(least))[1], b)
     # Sort now, since a graph's loop keeps nothing for its next turn.
-    _ = [(lines.offsets, lines.order) for lines in (rows, b.segments(0))]
+    _ = rows.offsets, rows.order, lines.offsets, lines.order
     before = xp.concatenate([xp.vector([0]), ends])
 
     def add_block(start: Size, cells: Array, values: Array) -> tuple[Size, Array, Array]:
@@ -144,9 +147,10 @@ def _block_by_block(a: SparseTensor, b: SparseTensor) -> SparseTensor:
         block = sparse_product(sliced(a, 0, start, 1, stop - start), b)
         a.check_room(xp.shape(cells)[0] + block.nnz, b)
         new = xp.astype(block.segments(0, 1).ids, np.int64) + start * width
-        return stop, xp.concatenate([cells, new]), xp.concatenate([values, block.values])
+        sums = xp.astype(block.values, dtype)
+        return stop, xp.concatenate([cells, new]), xp.concatenate([values, sums])
 
-    nothing = 0, xp.arange(0), a.values[:0]
+    nothing = 0, xp.arange(0), b.values[:0]
     _, cells, values = xp.loop(lambda start, *_: start < height, add_block, *nothing)
     return trusted(Pattern.at(cells, (height, width), coalesced=True), values)
 

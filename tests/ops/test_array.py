@@ -324,6 +324,17 @@ def test_a_product_goes_block_by_block(backend, width, monkeypatch):
     assert len(sizes) > 1 and max(sizes) <= 40 + 12 * 4 // 4  # and a quarter of the result
 
 
+def test_repeats_in_one_row_make_no_more_pairs(backend, monkeypatch):
+    monkeypatch.setattr(products, "MOST_PAIRS", 40)
+    sizes, added_up = [], products._added_up
+    monkeypatch.setattr(products, "_added_up", lambda x: sizes.append(x.nnz) or added_up(x))
+    a = sl.SparseTensor([[0, 0]] * 30, np.float32([2**30, 1, -(2**30)] * 10), (1, 1))
+    b = sl.from_dense(np.float32([range(1, 9)]))
+    product = home(sl.to_dense(on(backend, a) @ b))
+    assert product.dtype == np.float32 and product.tolist() == [list(range(10, 90, 10))]
+    assert max(sizes, default=0) <= 8
+
+
 def test_a_huge_product_is_refused(backend, monkeypatch):
     monkeypatch.setattr(sl.settings, "max_result_bytes", 1 << 20)
     column = on(backend, sl.from_dense(np.ones((3000, 1), "float32")))
