@@ -229,3 +229,16 @@ def test_a_helper_that_moves_equal_values_unseen_gets_no_arrows():
         return y
 
     assert sl.explain(f, np.ones(2)).steps[1].arrows == []
+
+
+@pytest.mark.parametrize(
+    "body", ["return {'a': v[:1], 'b': v[1:]}", "return dict(a=v[:1], b=v[1:])"]
+)
+def test_a_dict_of_arrays_is_told_with_its_keys(body):
+    assert told(body, v=V).steps[-1].caption.endswith("{'a': [5], 'b': [1, 3]}.")
+
+
+@pytest.mark.parametrize(("ids", "repeats"), [([2, 2], True), ([2, -1], False), ([-1, -1], True)])
+def test_two_ids_for_one_cell_are_not_called_a_repeat(ids, repeats):
+    caption = told("return v[ids]", v=V, ids=np.array(ids)).steps[1].caption
+    assert ("An id that repeats" in caption) == repeats

@@ -339,3 +339,14 @@ def test_rows_that_a_kernel_never_stores_have_their_own_step_backwards(combine):
     reduction, gather = backwards.operations
     assert reduction.inputs[0].by_ids and gather.gathers
     assert "a gather is a segment sum: table[2, 0] was read twice" in backwards.steps[2].caption
+
+
+def test_a_gradient_passes_unchanged_only_if_it_does_to_every_input():
+    def sums(x):
+        return x[1:] + x[:-1]
+
+    def differences(x):
+        return x[1:] - x[:-1]
+
+    assert "unchanged" in sl.explain_gradient(sums, [1.0, 4, 9]).steps[1].caption
+    assert "unchanged" not in sl.explain_gradient(differences, [1.0, 4, 9]).steps[1].caption

@@ -52,14 +52,15 @@ def brief(value: Value, most: int = 8, digits: int = 3) -> str:
     return f"[{inside}]" if value.labels is None else f"{{{inside}}}"
 
 
-def flattened(items: Iterable[tuple[str, Value]]) -> list[tuple[str, Value]]:
-    """Split every group that holds more than scalars into its named parts."""
+def flattened(
+    items: Iterable[tuple[str, Value]], keep_keys: bool = False
+) -> list[tuple[str, Value]]:
+    """Split every group that holds more than scalars into its parts. A dict may stay whole."""
     flat: list[tuple[str, Value]] = []
     for name, value in items:
-        if isinstance(value, Group) and not all(
-            type(v) is ScalarValue for v in value.parts.values()
-        ):
-            flat += flattened((name + suffix, part) for suffix, part in value.parts.items())
+        parts = value.parts if isinstance(value, Group) and not (keep_keys and value.keyed) else {}
+        if any(type(part) is not ScalarValue for part in parts.values()):
+            flat += flattened(((name + at, part) for at, part in parts.items()), keep_keys)
         else:
             flat.append((name, value))
     return flat

@@ -149,7 +149,8 @@ class Narrator:
         telling = 2 * ~np.isfinite(self.share) + (self.share != 0) * (1 + (slopes != 1) / 2)
         cell = int(np.argmax(telling * ~np.isnan(self.arriving)))
         text = "Cell by cell, the gradient is multiplied by the slope"
-        if (slopes == 1).all():
+        inputs = self.operation.inputs  # the step draws arrows to them all
+        if (slopes == 1).all() and all(np.isin(np.asarray(x.slopes), (0, 1)).all() for x in inputs):
             text = "The slope is 1, so the gradient passes unchanged"
         return Narration(f"{text}: {self._gets(cell)}.", [cell], [cell])
 

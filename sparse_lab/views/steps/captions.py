@@ -49,7 +49,7 @@ def caption(substep: Substep, run: TracedRun, tones: Tones) -> str:
 
 
 def _listed(results: Sequence[Named], named: bool = True) -> str:
-    parts = flattened((x.name, x.value) for x in results)
+    parts = flattened(((x.name, x.value) for x in results), keep_keys=not named)
     texts = [f"{short(n)} is {described(v)}" if named else described(v) for n, v in parts[:3]]
     return listing(texts, len(parts))
 

@@ -109,11 +109,14 @@ class Move:
         if step.how == "repeat" and step.kind == "gather":
             counts, times = short(step.inputs[0].name), counted(step.inputs[0].data[origin], "time")
             return f"Each value comes as often as {counts} says: {copied} comes {times}."
-        steering = [x for x in links(step, self._unit * width) if x.role == "id"]
+        units = self._unit, int(routes.targets[np.argmax(routes.origins == origin)])
+        steering, first = ([x for x in links(step, at * width) if x.role == "id"] for at in units)
         nameless = step.part is not None and unit_count(step) == len(step.output.data)
         example = f"position {self._unit} gets" if nameless else f"{self._name} ="
         text = f"{self._taking()}: {phrases.because(steering)}{example} {copied}."
-        repeated = steering and origin in routes.origins[:route] and not self._tones.goes_back(step)
+        ids = [[x.source.data.flat[x.cells].tolist() for x in way] for way in (steering, first)]
+        repeated = steering and units[0] != units[1] and ids[0] == ids[1]  # unlike -1 and the last
+        repeated = repeated and not self._tones.goes_back(step)
         return text + " An id that repeats gets another copy." * bool(repeated and not step.remark)
 
     def normalise(self) -> str:
