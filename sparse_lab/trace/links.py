@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -172,6 +173,11 @@ def _followed(step: TracedStep, part: int, get: Any) -> list[frozenset] | None:
         if (old := get(Named(target.name, step.before))) is None:
             return None
         cells = old + cells[len(old) :]
+    for kept in (x for x in step.kept if x.part == part):
+        if (old := get(kept.source)) is None:
+            return None
+        for cell in kept.targets:
+            cells[cell] = old[cell]
     for cell in reached(step, part):
         values = [x for x in links(step, cell, part) if x.role == "value" and x.cells.size]
         stays = step.how != "=" and not step.fresh or not (values or step.kind == "update")
@@ -218,10 +224,11 @@ def at_once(steps: Sequence[TracedStep]) -> TracedStep:
             for cell in reached(step, part):
                 values = [x for x in links(step, cell, part) if x.role == "value"]
                 found.setdefault((names.index(target.name), cell), values)
-    for step in steps:
-        old = Named(step.output.name, step.before) if step.before else None
-        for cell in range(old.data.size) if old else ():
-            found.setdefault((names.index(step.output.name), cell), [Link(old, np.array([cell]))])  # type: ignore[arg-type]
+    kept = []
+    for name, old in {x.output.name: x.before for x in reversed(steps) if x.before}.items():
+        part = names.index(name)
+        cells = np.array([at for at in range(old.data.size) if (part, at) not in found], int)
+        kept.append(Routes(Named(name, old), cells, cells, part=part))
     routes = [
         Routes(link.source, link.cells, np.full(len(link.cells), cell), part=part)
         for (part, cell), values in sorted(found.items(), key=lambda item: item[0])
@@ -229,4 +236,5 @@ def at_once(steps: Sequence[TracedStep]) -> TracedStep:
     ]
     remark = "The whole right side is read before anything is written."
     sources = tuple(x.source for x in routes)
-    return TracedStep("linked", sources, tuple(outputs), routes=tuple(routes), remark=remark)
+    step = TracedStep("linked", sources, tuple(outputs), routes=tuple(routes), remark=remark)
+    return replace(step, kept=tuple(kept)) if routes else TracedStep("values", inputs, step.outputs)

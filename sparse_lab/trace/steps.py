@@ -169,6 +169,7 @@ class TracedStep:
     how: str = ""  # the reduction, the operator, or the name of the function
     ids: tuple[Named, ...] = ()  # what steered the move
     routes: tuple[Routes, ...] = ()
+    kept: tuple[Routes, ...] = ()  # the cells that a swap leaves alone, which get no arrows
     formula: Formula | None = None
     before: Array | None = None  # the output, before it was changed in place
     fresh: bool = False  # what `before` holds takes no part in the cells that are reached

@@ -243,3 +243,34 @@ def test_a_value_that_is_written_twice_is_not_lost():
     given = {"m": np.zeros((2, 2)), "p": np.array([1, 1]), "v": np.array([3.0, 5])}
     step = steps_of("m[p] = v\n    return m", **given)[-2]
     assert "2 times, with the same value each time" in step.caption
+
+
+@pytest.mark.parametrize(
+    ("line", "written"),
+    [
+        ("v[1], v[3] = v[3], v[1]", {("v", (1,)), ("v", (3,))}),
+        ("v[2], w[0] = w[0], v[2]", {("v", (2,)), ("w", (0,))}),
+        ("v[0], v[2] = 0, v[0]", {("v", (2,))}),
+    ],
+)
+def test_a_swap_has_arrows_only_into_the_cells_that_it_writes(line, written):
+    given = {"v": np.array([3.0, 1, 4, 9]), "w": np.array([2.0, 7, 5, 8])}
+    f = in_a_cell(f"def f(v, w):\n    {line}\n    return v + w")
+    steps = check_arrows(f, given, ["v", "w"]).steps
+    assert {end for _, end in steps[1].arrows} == written
+    assert check_captions(steps) and Drawing(steps[1].svg).arrows
+    outer = in_a_cell("def g(v, w):\n    z = f(v.copy(), w.copy())\n    return z", "g", f=f)
+    check_arrows(outer, given, ["v", "w"])
+
+
+@pytest.mark.parametrize(("mode", "used"), [("clip", 2), ("wrap", 1)])
+def test_an_id_out_of_range_is_told_though_the_example_is_another(mode, used):
+    given = {"v": np.array([3.0, 1, 4]), "p": np.array([0, 0, 4])}
+    step = steps_of(f"return np.take(v, p, mode='{mode}')", **given)[-1]
+    assert f"The id 4 is out of range, and {used} is used in its place." in step.caption
+
+
+def test_a_dense_target_is_not_headed_as_what_is_stored():
+    given = {"v": np.arange(5.0), "x": sl.SparseTensor([[1], [3]], [8.0, 9], (5,))}
+    words = Drawing(steps_of("return sl.put(v, x)", **given)[-1].svg).words
+    assert "what it means" in words and "what is stored" not in words

@@ -10,6 +10,7 @@ from collections import defaultdict
 import numpy as np
 
 import sparse_lab as sl
+from sparse_lab.trace.links import named_cell
 from sparse_lab.trace.steps import Named
 
 
@@ -31,7 +32,8 @@ def led_to(explanation, name, shape):
         in_place = step.data.before is not None and len(step.data.routes) < 2
         if not in_place and (step.data.kind != "return" or step.arrows):
             names = {output.name for output in step.data.targets}
-            state = {cell: old for cell, old in state.items() if cell[0] not in names}
+            kept = {named_cell(x.source, at) for x in step.data.kept for at in x.targets}
+            state = {at: old for at, old in state.items() if at[0] not in names or at in kept}
         for end, new in arriving.items():
             state[end] = new | state.get(end, set()) if in_place and step.data.how != "=" else new
     result = explanation.steps[-1].data.targets[0]

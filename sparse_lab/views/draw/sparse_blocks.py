@@ -131,6 +131,7 @@ def two_sides(
     room: float,
     stored: Callable[[float, float], Block],
     steady: bool = True,
+    headed: bool = True,
 ) -> Block:
     """Put a grid beside what is stored, or above it where the entries need the room.
 
@@ -145,6 +146,6 @@ def two_sides(
     pitch = max([36, *map(cell_width_for, texts)]) + 5
     left = max(means.width + 16, min(left, room - gutter - pitch * longest))
     fits = left + gutter + pitch * (longest if longest <= 20 else 5) <= room
-    heading = beside([space(gutter), label("what is stored")], 0)
+    heading = beside([space(gutter), label("what is stored" * headed)], 0)
     right = stack([space(height=1.5), heading, stored(room - left if fits else room, gutter)])
     return beside([means, right], left - means.width) if fits else stack([means, right], 6)

@@ -264,7 +264,10 @@ class Scene:
             return stack([top, space(height=_DROP * bool(near and far)), bottom])
 
         if means and not across:
-            block = two_sides(means, [line for x in strips for line in x or ()], ROOM, banks)
+            lines = [line for x in strips for line in x or ()]
+            first = [x for group in (far if upward else near)[:1] for x in group]
+            stored = any(self.tones.tensor_of(x.value) for x in first)
+            block = two_sides(means, lines, ROOM, banks, headed=stored)
         else:
             block = banks(ROOM, self.stage.gutter)
 
