@@ -47,6 +47,12 @@ class Common:
             flat = rest
         return [flat, *columns[::-1]]
 
+    def rises_within(self: Any, ids: Array, offsets: Array) -> bool:
+        edge, (size,) = self.full((1,), True, bool), self.shape(ids)
+        rises = self.concatenate([edge, ids[1:] > ids[:-1], edge])[: size + 1]
+        rises = self.place(self.broadcast_to(edge, self.shape(offsets)), offsets, size + 1, rises)
+        return bool(self.known(self.all(rises)))  # only where a line starts may they fall
+
     def require(self, ok: Any, message: str, **fields: Any) -> None:
         if self.known(ok if isinstance(ok, bool) else self.all(ok)):
             return

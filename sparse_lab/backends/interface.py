@@ -115,6 +115,9 @@ class Primitives(Protocol):
     def is_sorted(self, ids: Array, strictly: bool = False) -> bool | None:
         """Whether a vector never falls, or always rises. None if that cannot be known yet."""
 
+    def rises_within(self, ids: Array, offsets: Array) -> bool:
+        """Whether the ids always rise within each of the lines that `offsets` mark out."""
+
     def ravel(self, columns: Sequence[Array], sizes: Shape) -> Array:
         """Row-major positions, from one or more columns of coordinates. They may be int32."""
 

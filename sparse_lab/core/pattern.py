@@ -132,11 +132,7 @@ class Pattern(Keeper):
             return False
         if len(self.shape) != 2 or not (self.knows((axis,)) and self.by((axis,)).is_compressed):
             return False
-        within, starts = self.column(1 - axis), self.by((axis,)).offsets
-        edge = xp.full((1,), True, bool)
-        rises = xp.concatenate([edge, within[1:] > within[:-1], edge])[: self.nnz + 1]
-        rises = xp.place(xp.broadcast_to(edge, xp.shape(starts)), starts, self.nnz + 1, rises)
-        return bool(xp.known(xp.all(rises)))  # only where a line starts may they fall
+        return xp.rises_within(self.column(1 - axis), self.by((axis,)).offsets)
 
     def take(self, positions: Array, coalesced: bool = False, distinct: bool = False) -> "Pattern":
         """The cells of some entries."""

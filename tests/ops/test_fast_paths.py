@@ -93,7 +93,7 @@ def test_merging_two_tensors(sizes, monkeypatch, three_threads):
     rng = np.random.default_rng(0)
     a, b = (sl.SparseTensor(rng.integers(0, 9, (n, 3)), rng.random(n), (9, 9, 9)) for n in sizes)
     odd = [x.with_values(rng.choice([np.nan, np.inf, -np.inf, -1, 2], x.nnz)) for x in (a, b)]
-    for op in (sl.add, sl.maximum, sl.minimum):
+    for op in (sl.add, sl.maximum, sl.minimum, sl.multiply):
         both_ways(monkeypatch, op, a, b)
         both_ways(monkeypatch, op, *odd)
     assert sl.add(a, b).indices.tolist() == np.argwhere(sl.to_dense(a) + sl.to_dense(b)).tolist()
@@ -156,6 +156,23 @@ def test_lines_out_of_order_or_with_repeats(form, monkeypatch, three_threads):
         both_ways(monkeypatch, sl.coalesce, x)
         assert sl.coalesce(x).indices.tolist() == np.argwhere(x.toarray()).tolist()
         assert np.allclose(sl.to_dense(x), x.toarray())
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float32", "int64", "complex128"])
+def test_rows_of_any_length_are_taken_and_written_out(dtype, monkeypatch, three_threads):
+    import scipy.sparse
+
+    monkeypatch.setattr(backends.get("numpy"), "large", 1)
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        dense = rng.integers(1, 9, (30, 70)) * (rng.random((30, 70)) < rng.random((30, 1)))
+        dense, ids = dense.astype(dtype), rng.integers(-2, 33, 40)
+        x, real = scipy.sparse.csr_array(dense), (ids >= 0) & (ids < 30)
+        taken = sl.take(x, ids, drop_invalid=True)
+        assert np.array_equal(sl.to_dense(taken), dense[ids % 30] * real[:, None])
+        assert np.array_equal(sl.to_dense(x, fill=1), np.where(dense, dense, 1))
+    with pytest.raises(ValueError, match="Id 30 at position 1"):
+        sl.take(x, [0, 30])
 
 
 def test_a_wrong_call_is_reported_in_the_name_of_the_op():

@@ -23,11 +23,11 @@ _FUSED = {
     "running": ("segment_cumsum", "segment_cumprod", "segment_cummax", "segment_cummin"),
     "variance": ("segment_var", "segment_std"),
     "ordering": ("segment_rank", "segment_quantile", "segment_top_k"),
-    "cells": ("coalesce", "add", "maximum", "minimum", "put"),
+    "cells": ("coalesce", "add", "maximum", "minimum", "put", "multiply"),
     "index": ("gather", "scatter", "from_dense"),
     "dense": ("safe_divide", "safe_mean", "greater", "rowwise_segment_sum"),
     "sort": ("bucketize",),
-    "rows": ("take",),
+    "rows": ("take", "to_dense"),
 }
 
 
@@ -187,6 +187,9 @@ class Cpu(LikeNumPy):
         if self.is_large(ids):
             return kernels("sort").is_sorted(ids, strictly)
         return super().is_sorted(ids, strictly)
+
+    def rises_within(self, ids: Array, offsets: Array) -> bool:
+        return (kernels("sort") if self.is_large(ids) else super()).rises_within(ids, offsets)
 
     def ravel(self, columns: Sequence[Array], sizes: Shape) -> Array:
         if self.is_large(columns[0]):

@@ -10,7 +10,7 @@ import numpy as np
 from numba import uint64
 
 from ..combine import COMBINE
-from .index import ids_below, take
+from .index import ids_below, take, trimmed
 from .jit import as_input, compiled, prefetch
 from .pool import each, stretches, threads_for
 from .sort import packed, sort, whole_runs
@@ -60,7 +60,7 @@ def _add_repeats(given: Any, zero: Any, bits: int, keys: Any, cells: Any, values
 
 def _merged(kind: str, body: Any, a: Any, b: Any) -> Any:
     """Two coalesced tensors of one dtype, cell by cell, with no sort."""
-    allowed = _EXACT if kind == "sum" else _EXACT + "bBhHiI"
+    allowed = _EXACT if kind in ("sum", "prod") else _EXACT + "bBhHiI"
     if not hasattr(a, "nnz") or a.dtype.char not in allowed or math.prod(a.shape) >= 2**62:
         return body(a, b)
     keys, given = (
@@ -81,16 +81,23 @@ def _merged(kind: str, body: Any, a: Any, b: Any) -> Any:
                 values[i + j : end],
             )
         size += length
-    return a.holding(cells[:size], values[:size])
+    return a.holding(*(trimmed(x, size) for x in (cells, values)))
 
 
 add, maximum, minimum, put = (functools.partial(_merged, k) for k in ("sum", "max", "min", "put"))
+
+
+def multiply(body: Any, a: Any, b: Any) -> Any:
+    apart = hasattr(b, "nnz") and a.shape == b.shape and a.pattern is not b.pattern
+    in_order = apart and a.pattern.is_coalesced() and b.pattern.is_coalesced()
+    return _merged("prod", body, a, b) if in_order else body(a, b)
 
 
 @functools.cache
 def _merge(kind: str) -> Callable[..., int]:
     """Walk in order through the cells `a` and `b`, whose values are `x` and `y`."""
     combine, overwrites = COMBINE.get(kind, COMBINE["sum"]), kind == "put"
+    needs_both = kind == "prod"
 
     def loop(
         a: Any,
@@ -116,7 +123,9 @@ def _merge(kind: str) -> Callable[..., int]:
                 values[uint64(place)] = combine(left if in_a else zero, right if in_b else zero)
             cells[uint64(place)] = min(p, q)
             p, q = next_p if in_a else p, next_q if in_b else q
-            i, j, place = i + in_a, j + in_b, place + 1
+            i, j, place = i + in_a, j + in_b, place + (not needs_both or in_a & in_b)
+        if needs_both:
+            return place
         for rest in range(i, i_stop):
             cells[place], values[place] = a[rest], x[rest] if overwrites else combine(x[rest], zero)
             place += 1

@@ -29,6 +29,11 @@ def ids_below(n: int, length: int) -> np.ndarray:
     return np.empty(length, np.int32 if n < 2**31 else np.int64)
 
 
+def trimmed(room: np.ndarray, size: int) -> np.ndarray:
+    """The part that was used. A small one is copied, or it would keep the rest alive."""
+    return room[:size].copy() if 2 * size < len(room) else room[:size]
+
+
 def count(segments: Any) -> np.ndarray:
     own = counts_by_thread(as_input(segments.unchecked), segments.num_segments)
     counts = functools.reduce(np.add, own)

@@ -118,6 +118,23 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 
 
 @_intrinsic
+def copy(typing_context: Any, target: Any, at: Any, source: Any, start: Any, length: Any) -> Any:
+    """`target[at:][:length] = source[start:][:length]`, for contiguous arrays that lie apart."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        to, of = (
+            builder.gep(context.make_array(kind)(context, builder, array).data, [first])
+            for kind, array, first in ((target, *args[:2]), (source, *args[2:4]))
+        )
+        size = numba.np.numpy_support.as_dtype(source.dtype).itemsize
+        cgutils.raw_memcpy(builder, to, of, args[4], size)
+        return context.get_dummy_value()
+
+    signature = numba.void(target, numba.intp, source, numba.intp, numba.intp)
+    return (signature, emit) if target.layout == source.layout == "C" else None
+
+
+@_intrinsic
 def nonzero_bits(typing_context: Any, array: Any, start: Any) -> Any:
     """`array[start : start + 64] != 0` as the bits of one word, in a few vector instructions."""
 

@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 
 from .. import dtypes
 from . import index
-from .jit import as_input, compiled, nonzero_bits, prefetch, registers
+from .jit import as_input, compiled, copy, nonzero_bits, prefetch, prefetch_row, registers
 from .pool import each, on_all_cores, threads_for
 
 SHORT = 24
@@ -22,40 +22,75 @@ AHEAD = 8
 _lowest_bit: Any = trailing_zeros
 
 
+def _in_rows(x: Any) -> tuple[Any, ...] | None:
+    """The offsets, columns and values' bits of a matrix that has them at hand, as CSR does."""
+    suits = x.ndim == 2 and x.dtype.char in "?bBhHiIlLqQefdF"
+    if not (suits and x.pattern.knows((0,)) and (rows := x.segments(0)).knows("offsets")):
+        return None
+    parts = rows.offsets, x.segments(1).ids, x.values.view(f"u{x.dtype.itemsize}")
+    return tuple(as_input(np.ascontiguousarray(x)) for x in parts) if rows.is_sorted else None
+
+
+def to_dense(body: Any, x: Any, fill: Any) -> np.ndarray:
+    """A row is blanked just before its entries go in, while it is in the cache."""
+    if (given := _in_rows(x)) is None:
+        return body(x, fill)
+    out, blank = np.empty(x.shape, x.dtype), np.array(fill, x.dtype).view(given[2].dtype)[()]
+    on_all_cores(
+        _write_rows, given, blank, out.view(blank.dtype), length=len(out), cost=out[0].size
+    )
+    return out.reshape(-1)
+
+
+@compiled
+def _write_rows(given: Any, blank: Any, out: Any, start: int, stop: int) -> None:
+    offsets, columns, values = given
+    for row in range(start, stop):
+        cells = out[row]
+        cells[:] = blank
+        for i in range(uint64(offsets[row]), uint64(offsets[row + 1])):
+            cells[uint64(columns[i])] = values[i]
+
+
 def take(body: Any, x: Any, picks: Any, axis: int) -> Any:
     """The entries of a row lie together, so they are copied in one go."""
-    suits = x.ndim == 2 and axis == 0 and not picks.padded and x.dtype.char in "?bBhHiIlLqQefdF"
-    if not (suits and (rows := x.segments(0)).knows("offsets") and rows.is_sorted):
+    if axis or (given := _in_rows(x)) is None:
         return body(x, picks, axis)
-    ids, offsets = as_input(picks.ids), np.zeros(picks.size + 1, np.int64)
-    _running_lengths(as_input(rows.offsets), ids, offsets)
+    sources, offsets = np.empty(picks.size, np.int64), np.zeros(picks.size + 1, np.int64)
+    picks.found(_find_rows(given[0], as_input(picks.unchecked), sources, offsets))
     x.check_room(size := offsets.item(-1))
-    columns, word = x.segments(1).ids, f"u{x.dtype.itemsize}"
-    given = as_input(rows.offsets), as_input(columns), as_input(x.values.view(word))
-    out = offsets, np.empty(size, columns.dtype), np.empty(size, word)
-    each(partial(_copy_rows, given, ids, out), _shares(offsets, threads_for(size // 2)))
+    out = offsets, np.empty(size, given[1].dtype), np.empty(size, given[2].dtype)
+    each(partial(_copy_rows, given, sources, out), _shares(offsets, threads_for(size // 2)))
     return x.holding_rows(*out[:2], out[2].view(x.dtype), x.shape[1], x.pattern.coalesced)
 
 
 @compiled
-def _running_lengths(offsets: Any, ids: Any, out: Any) -> None:
-    for i, row in enumerate(ids):
-        out[i + 1] = out[i] + offsets[row + 1] - offsets[row]
+def _find_rows(offsets: Any, ids: Any, sources: Any, places: Any) -> bool:
+    """Where each row lies, and where it goes. One that is out of range is empty."""
+    n, valid, size = uint64(len(offsets) - 1), True, 0
+    for i in range(len(ids)):
+        row = min(uint64(ids[i]), n)
+        valid &= row < n
+        sources[i] = offsets[row]
+        places[i + 1] = size = size + offsets[min(row + uint64(1), n)] - offsets[row]
+    return valid
 
 
 @compiled
-def _copy_rows(given: Any, ids: Any, out: Any, start: int, stop: int) -> None:
-    (offsets, columns, values), (places, new_columns, new_values) = given, out
+def _copy_rows(given: Any, sources: Any, out: Any, start: int, stop: int) -> None:
+    (_, columns, values), (places, new_columns, new_values) = given, out
     for i in range(start, stop):
-        soon = offsets[uint64(ids[min(i + AHEAD, stop - 1)])]
-        prefetch(columns, soon)
-        prefetch(values, soon)
-        source, target = uint64(offsets[uint64(ids[i])]), uint64(places[i])
-        for j in range(uint64(places[i + 1] - places[i])):
-            new_columns[target + j], new_values[target + j] = (
-                columns[source + j],
-                values[source + j],
-            )
+        soon = uint64(sources[min(i + 2 * AHEAD, stop - 1)])
+        prefetch_row(columns, soon, 32)
+        prefetch_row(values, soon, 32)
+        source, target, length = sources[i], places[i], places[i + 1] - places[i]
+        # A short row is copied with what follows it, so that no branch depends on its length.
+        if length <= 32 and source + 32 <= len(values) and target + 32 <= places[stop]:
+            copy(new_columns, target, columns, source, 32)
+            copy(new_values, target, values, source, 32)
+        else:
+            copy(new_columns, target, columns, source, length)
+            copy(new_values, target, values, source, length)
 
 
 def _shares(ends: np.ndarray, parts: int) -> list[tuple[int, int]]:
@@ -94,9 +129,7 @@ def product(a: Any, b: Any) -> Any:
         for out in (columns, values) if size < room[start] else ():
             out[size : size + length] = out[room[start] : end]
         size += length
-    columns, values = (
-        x[:size].copy() if 2 * size < len(x) else x[:size] for x in (columns, values)
-    )
+    columns, values = index.trimmed(columns, size), index.trimmed(values, size)
     return a.holding_rows(
         offsets.cumsum(), columns, values.astype(a.dtype, copy=False), width, True
     )

@@ -97,6 +97,24 @@ def is_sorted(ids: np.ndarray, strictly: bool = False) -> bool:
     return begins_sorted(ids) and all(on_all_cores(_is_sorted, *given, length=len(ids), cost=SCAN))
 
 
+def rises_within(ids: np.ndarray, offsets: np.ndarray) -> bool:
+    n, given = len(offsets) - 1, (as_input(ids), as_input(offsets))
+    return not any(on_all_cores(_falls_within, *given, length=n, cost=1 + len(ids) / n * SCAN))
+
+
+@compiled
+def _falls_within(ids: Any, offsets: Any, start: int, stop: int) -> int:
+    """All falls, counted in one vectorised pass, less those where a line starts."""
+    falls, end = 0, offsets[stop]
+    for i in range(uint64(offsets[start] + 1), uint64(end)):
+        falls += ids[i] <= ids[i - uint64(1)]
+    for line in range(start + 1, stop):
+        first = offsets[line]
+        if offsets[line - 1] < first and first < end:
+            falls -= ids[first] <= ids[first - 1]
+    return falls
+
+
 def offsets_if_sorted(ids: np.ndarray, n: int) -> np.ndarray | None:
     """The offsets of ids that are sorted and in range, and else None."""
     if ids.item(0) < 0 or ids.item(-1) >= n or not begins_sorted(ids):
