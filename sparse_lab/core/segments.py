@@ -109,13 +109,18 @@ class Segments(Keeper):
 
     @kept
     def _without_padding(self) -> Array:
-        return xp.where(self.valid, xp.astype(self.unchecked, np.int64), self.num_segments)
+        return xp.where(self.valid, self._wide_enough(), self.num_segments)
 
     @kept
     def valid(self) -> Array:
         """Which entries are not padding."""
-        ids = xp.astype(self.unchecked, np.int64)
+        ids = self._wide_enough()
         return (ids >= 0) & (ids < self.num_segments)
+
+    def _wide_enough(self) -> Array:
+        """The ids as they came, in a dtype that holds `num_segments`."""
+        fits = type(self.num_segments) is int and self.num_segments < 2**31
+        return self.unchecked if fits else xp.astype(self.unchecked, np.int64)
 
     @kept
     def counts(self) -> Array:

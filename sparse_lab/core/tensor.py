@@ -272,6 +272,8 @@ def _is_scipy(x: Any) -> bool:
 @bookkeeping
 def is_sparse(x: Any) -> bool:
     """Whether `x` is a sparse tensor of ours, SciPy's, TensorFlow's or PyTorch's."""
+    if isinstance(x, (list, tuple)):  # `backend_of` would look at every item
+        return False
     return isinstance(x, SparseTensor) or _is_scipy(x) or backend_of(x).import_sparse(x) is not None
 
 

@@ -27,6 +27,7 @@ from .editing import put, retain, stacked
 from .pairing import matches, shared_ids
 from .reductions import against_zero
 from .selecting import take
+from .shaping import with_rank
 
 DENSE = "{what} would fill the missing cells. {instead}"
 STORED_OR_ALL = (
@@ -97,7 +98,7 @@ def _of_factors(body: Function, /, a: Any, b: Any) -> SparseTensor:
         return _linear(body, a, b)
     a, b = alike(*(summed(check_sparse(x, NUMBERS)) for x in (a, b)))
     rank = len(broadcast_shape(a.shape, b.shape))
-    return body(_with_rank(a, rank), _with_rank(b, rank))
+    return body(with_rank(a, rank), with_rank(b, rank))
 
 
 @op(_of_factors)
@@ -323,16 +324,11 @@ def _lined_up(x: SparseTensor, other: Any) -> tuple[SparseTensor, Array]:
 
 
 def _broadcast(x: SparseTensor, other: Array) -> SparseTensor:
-    x = _with_rank(x, len(shape := broadcast_shape(x.shape, xp.shape(other))))
+    x = with_rank(x, len(shape := broadcast_shape(x.shape, xp.shape(other))))
     for axis, size in enumerate(shape):
         if is_one(x.shape[axis]) and not is_one(size):
             x = take(x, xp.full((size,), 0, np.int64), axis)
     return x
-
-
-def _with_rank(x: SparseTensor, rank: int) -> SparseTensor:
-    axes = [*[None] * (rank - x.ndim), *range(x.ndim)]
-    return x if rank == x.ndim else trusted(x.pattern.along(axes), x.values)
 
 
 def _on_the_same_cells(a: SparseTensor, b: SparseTensor) -> list[SparseTensor]:

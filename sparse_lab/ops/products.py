@@ -26,7 +26,7 @@ from ..core.tensor import SparseTensor, check_sparse, is_sparse, trusted
 from .coalescing import coalesce, retyped
 from .pairing import few_enough, matches, shared_ids
 from .selecting import sliced
-from .shaping import reshape, transpose
+from .shaping import reshape, transpose, with_rank
 
 MOST_PAIRS = 1 << 20
 """How many pairs of entries a product of sparse tensors stores at a time."""
@@ -346,4 +346,6 @@ def _check_shapes(a: Shape, b: Shape) -> tuple[Shape, Shape, Shape]:
 def _as(x: Any, shape: Shape, dtype: np.dtype) -> Any:
     if type(x) is not SparseTensor:
         return xp.reshape(xp.astype(x, dtype), shape)
-    return retyped(x if x.ndim == len(shape) else reshape(x, shape), dtype)
+    if x.ndim < len(shape):
+        x = reshape(x, shape) if x.ndim == 1 else with_rank(x, len(shape))
+    return retyped(x, dtype)

@@ -11,7 +11,7 @@ from ..core.checks import ANYTHING, NUMBERS, REALS, check_axes
 from ..core.limits import INT64, check_size, volume
 from ..core.op import bookkeeping, op
 from ..core.pattern import Axes, Pattern, ranks
-from ..core.segments import Segments, trusted_segments
+from ..core.segments import Segments
 from ..core.tensor import SparseTensor, check_sparse, trusted
 from .coalescing import without_repeats
 from .grouped import fill_empty
@@ -293,10 +293,9 @@ def with_zeros(kind: str, x: SparseTensor, kept_axes: Axes, segments: Segments) 
         return against_zero(kind, segments.reduce(kind, values), missing > 0, values, segments)
     if kind == "all":
         return segment_all(values, segments) & (missing == 0)
-    if kind == "prod":  # each segment gets one more factor: 0 if it has a gap, and else 1
-        ids = xp.concatenate([xp.astype(segments.ids, np.int64), xp.arange(n)])
-        factors = xp.concatenate([values, xp.astype(missing == 0, x.dtype)])
-        return trusted_segments(ids, n).prod(factors)
+    if kind == "prod":
+        whole = xp.astype(missing == 0, dtypes.reduced(kind, x.dtype))
+        return xp.zero_wins(lambda values: segments.prod(values) * whole, values)
     wide = xp.astype(values, dtypes.widest(dtypes.inexact(x.dtype)))
     # k zeros add k * exp(0) to the sum, as one entry of log(k) does.
     pairs = xp.stack([segment_logsumexp(wide, segments), xp.log(missing)])

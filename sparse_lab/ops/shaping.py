@@ -49,6 +49,15 @@ def transpose(x: SparseTensor, axes: Axes) -> SparseTensor:
     return trusted(x.pattern.along(axes), x.values)
 
 
+def with_rank(x: SparseTensor, rank: int) -> SparseTensor:
+    """`x` with axes of length 1 in front, as broadcasting adds them."""
+    if rank == x.ndim:
+        return x
+    cells = x.pattern.along([*[None] * (rank - x.ndim), *range(x.ndim)])
+    cells.coalesced = x.pattern.coalesced
+    return trusted(cells, x.values)
+
+
 def _with_shape(body: Function, /, x: Any, shape: Any) -> SparseTensor:
     x = check_sparse(x)
     shape = _check_new_shape(x.shape, shape)

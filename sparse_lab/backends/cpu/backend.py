@@ -81,7 +81,13 @@ class Cpu(LikeNumPy):
         return kernels("dense").joined([x], dtype)
 
     def copy(self, x: Array) -> Array:
-        return kernels("dense").joined([x], x.dtype) if self.is_large(x) else x.copy()
+        worth_threads = self.is_large(x) and x.size >= 8 * self.large
+        return kernels("dense").joined([x], x.dtype) if worth_threads else x.copy()
+
+    def reshape(self, x: Array, shape: Sequence[int]) -> Array:
+        if x.ndim > len(shape) and not x.flags.c_contiguous:  # NumPy would copy it on one core
+            x = self.copy(x)
+        return x.reshape(shape)
 
     def concatenate(self, arrays: Sequence[Array], axis: int = 0) -> Array:
         if axis or len(arrays) > 100 or not any(map(self.is_large, arrays)):
@@ -115,6 +121,13 @@ class Cpu(LikeNumPy):
         if cells >= self.large and values.flags.c_contiguous and values.dtype.kind not in "OT":
             return kernels("index").take(values, ids)
         return values.take(ids, 0) if values.flags.c_contiguous else values[ids]
+
+    def spread(self, values: Array, segments: Any) -> Array:
+        long = segments.size >= max(self.large, 4 * segments.num_segments)
+        kept = long and (segments.is_compressed or segments.lasting) and segments.is_sorted
+        if kept and values.ndim == 1 and values.dtype.kind in "biuf":
+            return kernels("index").expand(segments.offsets, segments.size, values)
+        return self.gather(values, segments.ids)
 
     def place(self, values: Array, ids: Array, size: int, fill: Any) -> Array:
         if values.dtype.kind in "US":  # a longer fill must not be cut short

@@ -10,6 +10,7 @@ import numpy as np
 from numba import int64, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from .entries import row_at
 from .jit import as_input, as_words, compiled, nonzero_bits, prefetch, prefetch_row, read_ahead
 from .pool import (
     CACHE_BYTES,
@@ -72,26 +73,30 @@ def _bounds(ids: Any, start: int, stop: int) -> tuple[int, int]:
     return low, high
 
 
-def expand(offsets: np.ndarray, size: int) -> np.ndarray:
-    ids = np.empty(size, offsets.dtype if len(offsets) < 2**31 else np.int64)
+def expand(offsets: np.ndarray, size: int, values: np.ndarray | None = None) -> np.ndarray:
+    """Each segment's number, or else its value, as often as it has entries."""
+    ids = offsets.dtype if len(offsets) < 2**31 else np.int64
+    out = np.empty(size, ids if values is None else values.dtype)
+    words = None if values is None else as_input(as_words(values))
     cuts = offsets.searchsorted(np.array(stretches(size, threads_for(size)), offsets.dtype)[:, 0])
     parts = pairwise([*cuts.tolist(), len(offsets) - 1])
-    each(functools.partial(_expand, as_input(offsets), ids), parts)
-    return ids
+    each(functools.partial(_expand, as_input(offsets), words, as_words(out)), parts)
+    return out
 
 
 @compiled
-def _expand(offsets: Any, ids: Any, start: int, stop: int) -> None:
+def _expand(offsets: Any, values: Any, out: Any, start: int, stop: int) -> None:
     limit = offsets[stop] - 16
     for segment in range(start, stop):
         at, end = int64(offsets[uint64(segment)]), offsets[uint64(segment + 1)]
+        word = row_at(values, segment)
         while at < limit:  # 16 at a time, since the next segment overwrites what is too many
             for j in range(16):
-                ids[uint64(at + j)] = segment
+                out[uint64(at + j)] = word
             if (at := at + 16) >= end:
                 break
         for rest in range(at, end):
-            ids[uint64(rest)] = segment
+            out[uint64(rest)] = word
 
 
 def ravel(columns: Sequence[np.ndarray], sizes: tuple[int, ...]) -> np.ndarray:

@@ -95,7 +95,9 @@ def in_parts(job: Callable[[int, int], T], length: int, parts: int) -> list[T]:
 
 def on_all_cores(kernel: Callable[..., T], *args: Any, length: int, cost: float = 1) -> list[T]:
     """`kernel(*args, start, stop)` over `range(length)`, on as many cores as that is worth."""
-    return in_parts(functools.partial(kernel, *args), length, threads_for(int(length * cost)))
+    if (threads := threads_for(int(length * cost))) == 1:
+        return [kernel(*args, 0, length)]
+    return in_parts(functools.partial(kernel, *args), length, threads)
 
 
 def rows_apart(count: int, length: int, dtype: np.dtype) -> np.ndarray:

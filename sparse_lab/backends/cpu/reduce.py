@@ -52,7 +52,7 @@ def reduce(kind: str, given: Rows, segments: Any, dtype: np.dtype, divisors: Any
     entries = tuple(map(as_input, (table, rows, weights, places)))
     if offsets is not None:
         valid = _by_offsets(kind, entries, width, identity, divisors, out)
-    elif width == 1 and caches > 4:
+    elif width == 1 and caches > 8:
         valid = reduce_by_block(kind, entries, out, identity, divisors)
     else:
         padded = segments.padded or (picks is not None and picks.padded)

@@ -173,6 +173,8 @@ def by_offsets(kind: str) -> Callable[..., bool]:
         for segment in range(uint64(start), uint64(stop)):
             i, end = int64(offsets[segment]), int64(offsets[segment + uint64(1)])
             total = identity[0]
+            for soon in (i + 512, i + 528):
+                prefetch_entry(table, rows, weights, soon)
             while i + 4 <= end:
                 bad = False
                 for j in range(4):

@@ -14,13 +14,15 @@ from .pool import in_parts, on_all_cores, threads_with_own_result
 def _positions(kind: str, body: Any, values: np.ndarray, segments: Any) -> np.ndarray:
     """Each thread finds the first winners of its own stretch. Unsigned, "none" comes last."""
     best, m, n = segments.reduce(kind, values), len(values), segments.num_segments
+    if not n:
+        return body(values, segments)
     width, dtype = values.size // m, np.int32 if m < 2**31 else np.int64
     given = *map(as_input, (values, segments.unchecked, best)), width
 
     def job(start: int, stop: int) -> np.ndarray:
-        first = np.full(best.size, -1, dtype)
-        _first_winners(width == 1)(*given, first, start, stop)
-        return first.view(f"u{first.itemsize}")
+        first = np.full(best.size + 1, -1, dtype)  # the losers go to the last cell
+        _first_winners(width == 1, width == 1 and m < 16 * n)(*given, first, start, stop)
+        return first[:-1].view(f"u{first.itemsize}")
 
     first = functools.reduce(np.minimum, in_parts(job, m, threads_with_own_result(m, n, width)))
     return first.view(dtype).astype(np.int64).reshape(best.shape)
@@ -31,23 +33,28 @@ segment_argmin = functools.partial(_positions, "min")
 
 
 @functools.cache
-def _first_winners(narrow: bool) -> Callable[..., None]:
+def _first_winners(narrow: bool, common: bool) -> Callable[..., None]:
     """It goes backwards, so the first winner is the last to be noted. A NaN always wins."""
 
     def loop(
         values: Any, ids: Any, best: Any, width: Any, first: Any, start: int, stop: int
     ) -> None:
         width = uint64(1 if narrow else width)
-        n = uint64(len(best)) // width
+        n, spare = uint64(len(best)) // width, uint64(len(best))
         for i in range(stop - 1, start - 1, -1):
-            if uint64(ids[uint64(i)]) < n:
-                row, own = uint64(ids[uint64(i)]) * width, uint64(i) * width
-                for column in range(width):
-                    value = values[own + column]
-                    if (value == best[row + column]) | (value != value):
-                        first[row + column] = i
+            id_, own = uint64(ids[uint64(i)]), uint64(i) * width
+            if not (common or id_ < n):
+                continue
+            row = min(id_, n - uint64(1)) * width
+            for column in range(width):
+                value = values[own + column]
+                wins = (value == best[row + column]) | (value != value)
+                if common:  # so many win that a branch would be mispredicted
+                    first[row if wins & (id_ < n) else spare] = i
+                elif wins:
+                    first[row + column] = i
 
-    return compiled(loop, narrow)
+    return compiled(loop, narrow, common)
 
 
 def top_k(body: Any, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
