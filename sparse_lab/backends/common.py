@@ -47,6 +47,13 @@ class Common:
             flat = rest
         return [flat, *columns[::-1]]
 
+    def surely_inside(self: Any, indices: Array, shape: Shape) -> Any:
+        inside = True
+        for axis, size in enumerate(shape):
+            low, high = self.bounds(indices[:, axis])
+            inside = inside & (low >= 0) & (high < size)
+        return inside
+
     def rises_within(self: Any, ids: Array, offsets: Array) -> bool:
         edge, (size,) = self.full((1,), True, bool), self.shape(ids)
         rises = self.concatenate([edge, ids[1:] > ids[:-1], edge])[: size + 1]

@@ -112,6 +112,9 @@ class Primitives(Protocol):
     def bounds(self, ids: Array) -> tuple[Size, Size]:
         """The smallest and the largest id. With no ids, the largest is -1."""
 
+    def surely_inside(self, indices: Array, shape: Shape) -> Any:
+        """A quick look whether all rows of int64 coordinates are within a shape."""
+
     def is_sorted(self, ids: Array, strictly: bool = False) -> bool | None:
         """Whether a vector never falls, or always rises. None if that cannot be known yet."""
 

@@ -1,7 +1,5 @@
 """The sparse tensor, and the ways in and out of it."""
 
-import functools
-import operator
 import sys
 from collections.abc import Iterator
 from dataclasses import FrozenInstanceError
@@ -232,15 +230,13 @@ def _from_indices(indices: Any, values: Any, shape: Any) -> SparseTensor:
     xp.require(len(xp.shape(given)) == 2, message, **fields)
     values = _check_values(values, xp.shape(given)[0])
     indices = xp.astype(given, np.int64)
-    bounds = [xp.bounds(indices[:, axis]) for axis in range(len(shape))]
-    fits = [(low >= 0) & (high < size) for (low, high), size in zip(bounds, shape, strict=True)]
 
     def name_it() -> None:
         inside = xp.all((indices >= 0) & (indices < xp.vector(shape)), axis=1)
         message = "The index {index} of entry {position} is outside the shape {shape}."
         xp.require(inside, message, index=given, shape=shape)
 
-    xp.cond(functools.reduce(operator.and_, fits, True), lambda: None, name_it)
+    xp.cond(xp.surely_inside(indices, shape), lambda: None, name_it)
     return trusted(Pattern(indices, shape, xp.shape(values)[0]), values)
 
 

@@ -63,7 +63,7 @@ def _with_filling(body: Function, /, x: Any, value: Any) -> SparseTensor:
     for size in x.shape[1:]:
         message = "The rows of shape {shape} have no cell to fill."
         xp.require((size > 0) | (x.shape[0] == 0), message, shape=x.shape)
-    return body(x, xp.asarray(value))
+    return body(coalesce(x), xp.asarray(value))
 
 
 @op(_with_filling)

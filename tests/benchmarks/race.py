@@ -101,7 +101,12 @@ def main(options):
     run_one = partial(run, contestants=contestants, options=options, xp=xp, finish=finish)
 
     def table(races):
-        chosen = [r for r in races if options.only in r.name and (r.on_gpu or not options.gpu)]
+        chosen = [
+            r
+            for r in races
+            if any(text in r.name for text in options.only.split("|"))
+            and (r.on_gpu or not options.gpu)
+        ]
         return report.table(map(run_one, chosen), options.tensorflow) if chosen else []
 
     print(f"{machine}; sizes times {options.scale}; seed {options.seed}; medians in ms")

@@ -35,6 +35,7 @@ class TensorFlow(Arrays, Common):
     id_dtypes = (np.dtype(np.int64),)
     fused_coalesce, fused_matmul, fused_add = fused.coalesce, fused.matmul, fused.add
     fused_top_k, fused_unique = fused.top_k, fused.unique
+    fused_fill_empty_rows = fused.fill_empty_rows
     fused_sampled_matmul, trilinear = products.sampled_matmul, staticmethod(products.trilinear)
     fused_maximum = functools.partialmethod(fused.extreme, tf.maximum)
     fused_minimum = functools.partialmethod(fused.extreme, tf.minimum)
@@ -138,6 +139,12 @@ class TensorFlow(Arrays, Common):
         low = tf.reduce_min(ids) if on_the_cpu() else -1 - tf.reduce_max(-1 - ids)
         high = tf.maximum(tf.reduce_max(ids), -1)
         return (low, high) if tf.is_symbolic_tensor(low) else (int(low), int(high))
+
+    def surely_inside(self, indices: Array, shape: Shape) -> Any:
+        if not (on_the_cpu() and shape):
+            return super().surely_inside(indices, shape)
+        highest = tf.reduce_max(tf.bitcast(indices, tf.uint64), 0)  # a negative one looks huge
+        return tf.reduce_all(highest < tf.bitcast(vector(shape), tf.uint64))
 
     def is_sorted(self, ids: Array, strictly: bool = False) -> bool | None:
         if tf.is_symbolic_tensor(ids):

@@ -131,7 +131,15 @@ def take(values: Array, ids: Array) -> Array:
     """`values[ids]`, with a dense gradient."""
 
     def add_back(rows: Array, ids: Array, n: Size) -> Array:
-        return tf.cast(_plain("sum", _widened(rows), Groups(ids, n, rising(ids))), rows.dtype)
+        def add_up() -> Array:
+            return tf.cast(_plain("sum", _widened(rows), Groups(ids, n, rising(ids))), rows.dtype)
+
+        def put_back() -> Array:  # no value was read twice
+            return tf.sparse.to_dense(tf.SparseTensor(ids[:, None], rows, vector([n])), None, False)
+
+        short = type(n) is int and n < max(FEW, ids.shape[0] or 0)
+        worth_a_look = rows.shape.rank == 1 and not short and on_the_cpu()
+        return choose(worth_a_look and never_falls(ids, strictly=True), put_back, add_up)
 
     n = values.shape[0] or tf.shape(values, tf.int64)[0]
     return linear(lambda x, ids, _: _rows(x, ids), add_back, values, ids, n)
@@ -213,9 +221,13 @@ def extreme(kind: str, values: Array, groups: Groups) -> Array:
         result = choose(ordinary, lambda: tf.where(raw == start, infinity, raw), repaired)
 
         def gradient(upstream: Array) -> Array:
-            won = tf.equal(values, _rows(result, groups.ids)) | tf.math.is_nan(values)
-            upstream = tf.cast(tf.ensure_shape(upstream, result.shape), tf.float64)
-            share = upstream / tf.maximum(total(won, groups), 1)
+            equal = tf.equal(values, _rows(result, groups.ids))
+            won = choose(ordinary, lambda: equal, lambda: equal | tf.math.is_nan(values))
+            # Counts below 2**24 are exact in float32, which TensorFlow adds twice as fast.
+            few = values.dtype == tf.float32 and (values.shape[0] or np.inf) < 2**24
+            ties = _plain("sum", tf.cast(won, tf.float32 if few else tf.float64), groups)
+            upstream = tf.cast(tf.ensure_shape(upstream, result.shape), ties.dtype)
+            share = upstream / tf.maximum(ties, 1)
             # Losers get 0 even of an infinite gradient.
             return tf.where(won, take(tf.cast(share, values.dtype), groups.ids), 0)
 

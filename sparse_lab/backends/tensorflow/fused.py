@@ -68,6 +68,20 @@ def coalesce(xp: Any, body: Function, x: Any) -> Any:
     return _either(xp, never_falls(keys, strictly=True), lambda: (x.indices, x.values), body, x)
 
 
+def fill_empty_rows(xp: Any, body: Function, x: Any, value: Array) -> Any:
+    if not on_the_cpu():
+        return body(x, value)
+    blanks = tf.zeros(vector([x.nnz]), tf.bool)  # the kernel only says where each entry goes
+    cells, _, _, places = tf.raw_ops.SparseFillEmptyRows(
+        indices=x.indices, values=blanks, dense_shape=vector(x.shape), default_value=False
+    )
+    cells, size = tf.ensure_shape(cells, [None, x.ndim]), xp.shape(cells)[0]
+    values = choose(
+        size == x.nnz, lambda: x.values, lambda: xp.place(x.values, places, size, value)
+    )
+    return x.holding(cells, values)
+
+
 def _ordinary(a: Any, b: Any) -> Any:
     """TensorFlow's merges lose NaN."""
     suits = on_the_cpu() and a.ndim > 0 and a.dtype in (np.float32, np.float64)
@@ -103,8 +117,18 @@ def extreme(xp: Any, better: Function, body: Function, a: Any, b: Any) -> Any:
         # tf.sparse.maximum has no gradient. A complex sum lines up both values in each cell.
         zero = tf.zeros((), a.values.dtype)
         indices, both = _merged(a, b, tf.complex(a.values, zero), tf.complex(zero, b.values))
-        x, y = tf.math.real(both), tf.math.imag(both)
-        return indices, tf.where(x == y, x + (y - x) / 2, better(x, y))  # a tie shares its slope
+        return indices, sharing_ties(tf.math.real(both), tf.math.imag(both))
+
+    @self_contained
+    @tf.custom_gradient
+    def sharing_ties(x: Array, y: Array) -> tuple[Array, Function]:
+        best = better(x, y)
+
+        def gradient(slope: Array) -> list[Array]:
+            slope = tf.where(x == y, slope / 2, slope)
+            return [tf.where(side == best, slope, 0) for side in (x, y)]
+
+        return best, gradient
 
     return _either(xp, _ordinary(a, b), merged, body, a, b)
 
