@@ -24,9 +24,7 @@ def main():
         "explain and playground in JupyterLab; a graph-attention layer in PyTorch",
     )
     parser.add_argument("--gpu", action="store_true", help="use the cuda back end")
-    parser.add_argument(
-        "--only", default="", help="just the cases with this in their name, or with any of a|b"
-    )
+    parser.add_argument("--only", default="", help="a pattern that picks cases by name")
     parser.add_argument("--scale", type=float, help="multiplies sizes: 1, or 25 in a GPU race")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--plot", metavar="FILE", help="draw the race's ratios")

@@ -4,6 +4,7 @@ Where TensorFlow's op has no gradient, both run forward only.
 """
 
 import functools
+import re
 import time
 
 import numpy as np
@@ -190,7 +191,7 @@ def rows(options):
     random, size = np.random.default_rng(options.seed), int(10**6 * (options.scale or 1))
     for family in (by_id, bags, sparse):
         for name, ours, theirs, floats, others in family(random, size):
-            if not any(text in name for text in options.only.split("|")):
+            if not re.search(options.only, name):
                 continue
             calls = {"ours": step(ours, floats, others), "theirs": step(theirs, floats, others)}
             cpu = cpu_seconds(calls, options.rounds + 1)  # the first round traces

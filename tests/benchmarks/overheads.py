@@ -1,6 +1,7 @@
 """The cost of a small call, of a new process, of a busy core, and of our layer over TensorFlow."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -85,7 +86,7 @@ def main(options):
     if hasattr(os, "sched_setaffinity"):
         output = subprocess.check_output([sys.executable, "-c", ON_ONE_CORE % chosen])
         slowed["limited to one"] = list(map(float, output.split()))
-    names = [race.name for race in fixed.LARGE if options.only in race.name]
+    names = [race.name for race in fixed.LARGE if re.search(options.only, race.name)]
     measure.print_table(
         ["times slower", *slowed],
         (

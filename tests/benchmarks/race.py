@@ -1,6 +1,7 @@
 """Races sparse_lab, through its public functions, against every peer, and checks the answers."""
 
 import importlib
+import re
 import time
 import warnings
 from functools import partial
@@ -102,10 +103,7 @@ def main(options):
 
     def table(races):
         chosen = [
-            r
-            for r in races
-            if any(text in r.name for text in options.only.split("|"))
-            and (r.on_gpu or not options.gpu)
+            r for r in races if re.search(options.only, r.name) and (r.on_gpu or not options.gpu)
         ]
         return report.table(map(run_one, chosen), options.tensorflow) if chosen else []
 

@@ -1,6 +1,7 @@
 """Times every op and recipe at a small size, a large one and ten times that."""
 
 import importlib
+import re
 from functools import partial
 
 import numpy as np
@@ -118,7 +119,7 @@ def main(options):
 
     def rows(backend):
         for name in CASES:
-            if options.only in name:
+            if re.search(options.only, name):
                 calls = {
                     i: prepared(name, args[name], backend, finish) for i, args in enumerate(inputs)
                 }

@@ -26,7 +26,7 @@ _FUSED = {
     "cells": ("coalesce", "add", "maximum", "minimum", "put", "multiply"),
     "index": ("gather", "scatter", "from_dense"),
     "dense": ("safe_divide", "safe_mean", "greater", "rowwise_segment_sum"),
-    "sort": ("bucketize",),
+    "sort": ("bucketize", "sort_by_segment"),
     "rows": ("take", "to_dense"),
 }
 
@@ -169,7 +169,7 @@ class Cpu(LikeNumPy):
     def count(self, segments: Any) -> Array:
         n = segments.num_segments
         if segments.size >= self.large:
-            return kernels("index").count(segments)
+            return kernels("sort").count(segments)
         return np.bincount(segments.ids, minlength=n)[:n]
 
     def expand(self, offsets: Array, size: int) -> Array:
@@ -196,13 +196,20 @@ class Cpu(LikeNumPy):
         # `argmin` starts up several times sooner than `min`.
         return (ids.item(ids.argmin()), ids.item(ids.argmax())) if ids.size else (0, -1)
 
+    def surely_inside(self, indices: Array, shape: Shape) -> bool:
+        if self.is_large(indices):
+            return kernels("index").inside(indices, shape)
+        return super().surely_inside(indices, shape)
+
     def is_sorted(self, ids: Array, strictly: bool = False) -> bool:
         if self.is_large(ids):
             return kernels("sort").is_sorted(ids, strictly)
         return super().is_sorted(ids, strictly)
 
     def rises_within(self, ids: Array, offsets: Array) -> bool:
-        return (kernels("sort") if self.is_large(ids) else super()).rises_within(ids, offsets)
+        if self.is_large(ids):
+            return kernels("sort").rises_within(ids, offsets)
+        return super().rises_within(ids, offsets)
 
     def ravel(self, columns: Sequence[Array], sizes: Shape) -> Array:
         if self.is_large(columns[0]):

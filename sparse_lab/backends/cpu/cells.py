@@ -10,10 +10,10 @@ import numpy as np
 from numba import uint64
 
 from ..combine import COMBINE
-from .index import ids_below, take, trimmed
+from .index import ids_below, trimmed
 from .jit import as_input, compiled, prefetch
 from .pool import each, stretches, threads_for
-from .sort import packed, sort, whole_runs
+from .sort import by_segment, packed, sort, whole_runs
 
 _EXACT = "fdFDlLqQ"  # the dtypes in which a sum needs no check that it fits
 
@@ -24,8 +24,7 @@ def coalesce(body: Any, x: Any) -> Any:
     if x.dtype.char not in _EXACT or volume.bit_length() + bits > 62:
         return body(x)
     if x.pattern.rises_along(1):  # CSC: bringing the rows together is enough
-        order = x.segments(0).order
-        return x.holding(take(x.pattern.keys(), order), take(x.values, order))
+        return x.holding(*by_segment(x.segments(0), x.pattern.keys(), x.values))
     keys = packed(x.pattern.keys(), bits)
     sort(keys)
     parts = [keys[i:j] for i, j in whole_runs(keys, threads_for(len(keys)), bits)]

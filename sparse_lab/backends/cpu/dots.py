@@ -9,7 +9,7 @@ from numba import int64, uint64
 
 from .. import dtypes
 from .entries import row_at
-from .jit import as_input, compiled, prefetch_row
+from .jit import as_input, compiled, gather_first, prefetch_row
 from .pool import on_all_cores
 
 AHEAD = 16
@@ -31,9 +31,7 @@ def dots(a: np.ndarray, rows: Any, b: np.ndarray, columns: Any, dtype: np.dtype)
 
 
 def _readable(table: np.ndarray, ids: Any) -> tuple[Any, Any]:
-    """If the table has to be converted, only the rows that are read are."""
-    awkward = not table.flags.c_contiguous or dtypes.is_half(table.dtype)
-    if ids is not None and awkward and len(ids) < len(table):
+    if ids is not None and gather_first(table, len(ids)):
         table, ids = table[ids], None
     return as_input(np.ascontiguousarray(table)), as_input(ids)
 

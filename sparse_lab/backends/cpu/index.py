@@ -35,13 +35,6 @@ def trimmed(room: np.ndarray, size: int) -> np.ndarray:
     return room[:size].copy() if 2 * size < len(room) else room[:size]
 
 
-def count(segments: Any) -> np.ndarray:
-    own = counts_by_thread(as_input(segments.unchecked), segments.num_segments)
-    counts = functools.reduce(np.add, own)
-    segments.found(counts[-1] == 0)
-    return counts[:-1].astype(np.int64)
-
-
 def counts_by_thread(ids: np.ndarray, n: int) -> list[np.ndarray]:
     """Each has one more cell, which counts the ids that are out of range."""
 
@@ -71,6 +64,20 @@ def _bounds(ids: Any, start: int, stop: int) -> tuple[int, int]:
     for i in range(uint64(start), uint64(stop)):
         low, high = min(low, ids[i]), max(high, ids[i])
     return low, high
+
+
+def inside(indices: np.ndarray, shape: tuple[int, ...]) -> bool:
+    flat, sizes = as_input(np.ascontiguousarray(indices)), tuple(map(np.uint64, shape))
+    return all(on_all_cores(_inside, flat, sizes, length=len(indices), cost=len(shape) * SCAN))
+
+
+@compiled
+def _inside(flat: Any, sizes: Any, start: int, stop: int) -> bool:
+    fits = True
+    for i in range(uint64(start), uint64(stop)):
+        for axis, size in enumerate(sizes):  # a tuple, so the compiler knows how many
+            fits &= uint64(flat[i * uint64(len(sizes)) + uint64(axis)]) < size
+    return fits
 
 
 def expand(offsets: np.ndarray, size: int, values: np.ndarray | None = None) -> np.ndarray:

@@ -60,6 +60,11 @@ def as_input(x: np.ndarray | None) -> Any:
     return flat
 
 
+def gather_first(table: np.ndarray, reads: int) -> bool:
+    """Whether `as_input` would convert more rows than are read, so that gathering is cheaper."""
+    return reads < len(table) and (not table.flags.c_contiguous or dtypes.is_half(table.dtype))
+
+
 def as_words(x: np.ndarray) -> np.ndarray:
     """The bytes of `x` as flat unsigned integers, so that one loop moves data of any dtype."""
     return np.ascontiguousarray(x).reshape(-1).view(f"u{min(x.dtype.alignment, 8)}")

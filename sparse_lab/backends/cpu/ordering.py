@@ -14,7 +14,7 @@ from numba.extending import register_jitable
 from .index import place, take
 from .jit import as_input, compiled, read_ahead, registers
 from .pool import each, in_parts, stretches, threads_for, threads_with_own_result
-from .sort import argsort
+from .sort import argsort, by_segment
 
 LANES = 16
 FEW = 32
@@ -105,7 +105,10 @@ def _sort(
 ) -> np.ndarray:
     """The keys by segment. Short segments get sorted or ranked, and the rest go to `long`."""
     bits, form = _as_bits(values, descending)
-    keys = bits.copy() if segments.is_sorted else take(bits, segments.order)
+    if ranks is not None and not segments.is_sorted:  # they need the order to go back by
+        keys = take(bits, segments.order)
+    else:
+        keys = bits.copy() if segments.is_sorted else by_segment(segments, bits)[0]
     offsets = segments.offsets.astype(np.int64, copy=False)
 
     def job(start: int, stop: int) -> None:

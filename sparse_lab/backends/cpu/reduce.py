@@ -13,10 +13,9 @@ from ..interface import Rows
 from . import reduce_loops as loops
 from .blocks import reduce_by_block
 from .index import take
-from .jit import MOST_REGISTERS, as_input
+from .jit import MOST_REGISTERS, as_input, gather_first
 from .pool import (
     CACHE_BYTES,
-    CACHE_LINE,
     SCAN,
     each,
     on_all_cores,
@@ -25,14 +24,13 @@ from .pool import (
     threads_for,
     threads_with_own_result,
 )
-from .sort import offsets_if_sorted
+from .sort import learn_offsets
 
 
 def reduce(kind: str, given: Rows, segments: Any, dtype: np.dtype, divisors: Any) -> np.ndarray:
     """`Primitives.reduce`."""
     (table, picks, weights), n = given, segments.num_segments
-    awkward = not table.flags.c_contiguous or dtypes.is_half(table.dtype)
-    if picks is not None and awkward and picks.size < len(table):  # convert only what is read
+    if picks is not None and gather_first(table, picks.size):
         table = table[np.minimum(picks.ids, len(table) - 1)]
         rows: Any = np.where(picks.valid, np.arange(picks.size), -1)
     else:
@@ -46,13 +44,11 @@ def reduce(kind: str, given: Rows, segments: Any, dtype: np.dtype, divisors: Any
     if order is not None:
         rows = order if rows is None else take(rows, order)
         weights = None if weights is None else take(weights, order)
-    if picks is not None and picks.size >= 4 * len(table) and table[0].nbytes % 32 == 0:
-        table = _aligned(table)
     places = segments.unchecked if offsets is None else offsets
     entries = tuple(map(as_input, (table, rows, weights, places)))
     if offsets is not None:
         valid = _by_offsets(kind, entries, width, identity, divisors, out)
-    elif width == 1 and caches > 8:
+    elif width == 1 and caches > 4 * threads_with_own_result(segments.size, n):
         valid = reduce_by_block(kind, entries, out, identity, divisors)
     else:
         padded = segments.padded or (picks is not None and picks.padded)
@@ -64,26 +60,18 @@ def reduce(kind: str, given: Rows, segments: Any, dtype: np.dtype, divisors: Any
     return result.astype(dtype, copy=False)
 
 
-def _aligned(table: np.ndarray) -> np.ndarray:
-    """NumPy starts an array in the middle of a cache line, so each row would touch one more."""
-    if table.ctypes.data % CACHE_LINE == 0:
-        return table
-    out = rows_apart(1, table.size, table.dtype)[0, : table.size].reshape(table.shape)
-    on_all_cores(lambda i, j: np.copyto(out[i:j], table[i:j]), length=len(out), cost=out[0].size)
-    return out
-
-
 def _layout(segments: Any, width: int, caches: float) -> tuple[Any, Any]:
     """Offsets, and the order to read the entries in, unless it is faster to go by the ids."""
     per_segment = segments.size / segments.num_segments
     if segments.is_compressed:
         return segments.offsets, None
-    if segments.lasting and (width > 1 or per_segment >= 4) and segments.is_sorted:
+    at_hand = segments.lasting or segments.knows("offsets")
+    if at_hand and (width > 1 or per_segment >= 4) and segments.is_sorted:
         return segments.offsets, None
     if width < 8:
         return None, None
-    if (offsets := offsets_if_sorted(segments.unchecked, segments.num_segments)) is not None:
-        return offsets, None
+    if learn_offsets(segments):
+        return segments.offsets, None
     # Sorting pays once the result has outgrown the cache, and sooner if the order is kept.
     if caches <= 1 or (caches <= 16 and per_segment >= 4 and not segments.lasting):
         return None, None

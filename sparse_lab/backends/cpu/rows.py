@@ -70,7 +70,7 @@ def _find_rows(offsets: Any, ids: Any, sources: Any, places: Any) -> bool:
     n, valid, size = uint64(len(offsets) - 1), True, 0
     for i in range(len(ids)):
         row = min(uint64(ids[i]), n)
-        valid &= row < n
+        valid &= bool(row < n)
         sources[i] = offsets[row]
         places[i + 1] = size = size + offsets[min(row + uint64(1), n)] - offsets[row]
     return valid

@@ -1,14 +1,16 @@
 """Sorting large arrays on the CPU, and finding that they need none."""
 
 import bisect
+import functools
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numba import uint64
 
-from .index import bounds, counts_by_thread
-from .jit import as_input, compiled, read_ahead
+from .entries import row_at
+from .index import bounds, counts_by_thread, expand, ids_below, take
+from .jit import as_input, as_words, compiled, read_ahead
 from .pool import CACHE_BYTES, SCAN, each, on_all_cores, rows_apart, stretches, threads_for
 
 
@@ -17,7 +19,7 @@ def argsort(keys: np.ndarray) -> np.ndarray:
     low, high = bounds(keys)
     span, bits = high - low + 1, len(keys).bit_length()
     if span <= min(len(keys), CACHE_BYTES // 8):
-        return _counting_sort(as_input(keys - low if low else keys), span)
+        return _counting_sort(keys - low if low else keys, span, None)[1]
     if span.bit_length() + bits <= 63:
         return _positions(packed(keys, bits, low), bits)
     return _by_halves(keys.astype(np.int64, copy=False))
@@ -78,14 +80,35 @@ def sort(keys: np.ndarray) -> None:
     each(np.ndarray.sort, zip(parts))
 
 
-def _counting_sort(ids: np.ndarray, n: int) -> np.ndarray:
-    counts = np.stack(counts_by_thread(ids, n), axis=1, dtype=np.int64)[:n]
+def by_segment(segments: Any, *vectors: np.ndarray) -> list[np.ndarray]:
+    """Each `x[segments.order]`. Unless that order is kept, entries go straight to their places."""
+    n, plain = segments.num_segments, all(x.ndim == 1 and x.dtype.kind in "biuf" for x in vectors)
+    if not plain or segments.lasting or n > min(segments.size, CACHE_BYTES // 8):
+        return [take(x, segments.order) for x in vectors]
+    counts, *dealt = _counting_sort(segments.ids, n, *vectors)
+    segments.keep("counts", lambda: counts)
+    return dealt
+
+
+def sort_by_segment(body: Any, values: np.ndarray, segments: Any) -> tuple[Any, Any]:
+    if values.ndim > 1 or segments.num_segments > segments.size or segments.is_sorted:
+        return body(values, segments)
+    return by_segment(segments, values)[0], expand(segments.offsets, segments.size)
+
+
+def _counting_sort(ids: np.ndarray, n: int, *vectors: Any) -> list[Any]:
+    """How often each id occurs, and the vectors in their order. None stands for the positions."""
+    counts = np.stack(counts_by_thread(ids := as_input(ids), n), axis=1, dtype=np.int64)[:n]
     firsts = (np.cumsum(counts) - counts.ravel()).reshape(counts.shape)  # by id, then by thread
-    places, order = rows_apart(counts.shape[1], n, firsts.dtype), np.empty(len(ids), np.int64)
-    places[:, :n] = firsts.T
-    parts = zip(places, stretches(len(ids), len(places)), strict=True)
-    each(_deal, [(ids, order, own, *part) for own, part in parts])
-    return order
+    places = rows_apart(counts.shape[1], n, firsts.dtype)
+    results = [functools.reduce(np.add, counts.T)]
+    for x in vectors:
+        results.append(out := np.empty(len(ids), np.int64 if x is None else x.dtype))
+        places[:, :n] = firsts.T
+        given = ids, None if x is None else as_input(as_words(x)), as_words(out)
+        parts = zip(places, stretches(len(ids), len(places)), strict=True)
+        each(_deal, [(*given, own, *part) for own, part in parts])
+    return results
 
 
 def begins_sorted(ids: np.ndarray) -> bool:
@@ -115,16 +138,30 @@ def _falls_within(ids: Any, offsets: Any, start: int, stop: int) -> int:
     return falls
 
 
-def offsets_if_sorted(ids: np.ndarray, n: int) -> np.ndarray | None:
-    """The offsets of ids that are sorted and in range, and else None."""
+def learn_offsets(segments: Any) -> bool:
+    """Whether the ids are sorted and in range. If so, the segments now have their offsets."""
+    ids, n = segments.unchecked, segments.num_segments
     if ids.item(0) < 0 or ids.item(-1) >= n or not begins_sorted(ids):
-        return None
+        return False
     offsets = np.zeros(n + 1, np.int64)
     parts = whole_runs(ids, threads_for(len(ids) // 2))
     if not all(each(_mark_ends, [(as_input(ids), offsets, *part) for part in parts])):
-        return None
+        return False
     _carry_on(offsets)
-    return offsets
+    segments.found(True)
+    segments.keep("is_sorted", lambda: True)
+    segments.keep("offsets", lambda: offsets)
+    return True
+
+
+def count(segments: Any) -> np.ndarray:
+    """`Primitives.count`. Counting a run of one id would wait for each update in turn."""
+    if segments.size >= 4 * segments.num_segments and learn_offsets(segments):
+        return np.diff(segments.offsets)
+    own = counts_by_thread(as_input(segments.unchecked), segments.num_segments)
+    counts = functools.reduce(np.add, own)
+    segments.found(counts[-1] == 0)
+    return counts[:-1].astype(np.int64)
 
 
 def searchsorted(boundaries: np.ndarray, x: np.ndarray, firsts: Any = (0,)) -> np.ndarray:
@@ -160,7 +197,7 @@ def bucketize(body: Any, x: np.ndarray, boundaries: np.ndarray) -> tuple[np.ndar
     if not x.size or np.isnan(x.min()):
         return body(x, boundaries)
     ids = searchsorted(boundaries, x, np.arange(x.shape[-1]) * (len(boundaries) + 1))
-    return np.arange(x.size, dtype=np.int32 if x.size < 2**31 else np.int64), ids.reshape(-1)
+    return np.arange(x.size, dtype=ids_below(x.size, 0).dtype), ids.reshape(-1)
 
 
 def whole_runs(keys: np.ndarray, parts: int, bits: int = 0) -> list[tuple[int, int]]:
@@ -179,11 +216,11 @@ def _pack(keys: Any, low: int, bits: int, out: Any, start: int, stop: int) -> No
 
 
 @compiled
-def _deal(ids: Any, order: Any, next_place: Any, start: int, stop: int) -> None:
+def _deal(ids: Any, values: Any, out: Any, next_place: Any, start: int, stop: int) -> None:
     """The second half of a counting sort: each entry takes the next free place of its id."""
     for i in range(start, stop):
         id_ = uint64(ids[uint64(i)])
-        order[uint64(next_place[id_])] = i
+        out[uint64(next_place[id_])] = row_at(values, i)
         next_place[id_] += 1
 
 

@@ -9,7 +9,7 @@ from tensorflow.python.saved_model import save_context
 
 from .. import dtypes
 from ..interface import Array, Function, Size
-from .arrays import argsort, choose, graph, is_inexact, on_the_cpu, under_xla
+from .arrays import argsort, choose, graph, is_inexact, on_the_cpu, under_xla, vector
 
 FEW = 4096
 """With fewer ids, looking whether they are sorted costs more than it can save."""
