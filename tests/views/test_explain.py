@@ -129,6 +129,15 @@ def test_where_fades_the_branch_that_is_not_taken():
     assert "result[1] = 8, as condition[1] is False" in step.caption
 
 
+@pytest.mark.parametrize(
+    ("op", "words"), [(sl.segment_cumsum, "running[1] = 0 + 7"), (sl.segment_rank, "ranks[1] = 1")]
+)
+def test_the_still_shows_the_idea_and_not_the_unsorting(op, words):
+    explanation = sl.explain(op, [3, 1, 4, 1, 5, 9], [0, 1, 0, 1, 0, 2])
+    assert words in explanation.steps[explanation.still].caption
+    assert sl.explain(sl.scatter, [3, 1, 4], [2, 0, 1], 3).svg.count('class="a ') >= 3
+
+
 def test_the_still_shows_the_result_and_not_a_stage_on_the_way():
     assert Drawing(sl.explain(sl.segment_mean, [1, 2, 6], [0, 0, 1]).svg).texts("result") == [
         "1.5",

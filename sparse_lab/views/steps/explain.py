@@ -154,7 +154,11 @@ def _most_telling(slides: Sequence[Slide]) -> int:
         works = not isinstance(step.statement, ast.If | ast.While)  # a test only steers
         moves = arrows and not (step.kind == "linked" and not step.targets[0].data.ndim)
         first = next(n for n, x in enumerate(slides) if x.data is step)
-        reduces = step.kind in ("reduce", "write")
+        # A write that fills each cell once only undoes a sort.
+        writes = step.routes if step.kind == "write" else ()
+        unsorts = any(x.sizes.shape == step.output.data.shape == x.targets.shape for x in writes)
+        unsorts = unsorts and writes[0].sizes.all()
+        final, reduces = final and not unsorts, step.kind in ("reduce", "write") and not unsorts
         kinds = reduces, moves, arrows, step.kind == "map"
         return works, moves and final, *kinds, first, meet, -at
 
