@@ -87,3 +87,8 @@ def _well_known(families: tuple[str, ...]) -> dict[int, str]:
             if callable(member) and name[0] != "_" and (own or id(member) not in names):
                 names[id(member)] = f"{family}.{name}"
     return names
+
+
+def works_in_place(callee: str) -> bool:
+    """Tell whether a known function writes to its first argument, as ``np.add.at`` does."""
+    return callee.startswith("at.") or callee.endswith("_")

@@ -4,7 +4,7 @@ import ast
 from dataclasses import replace
 from typing import Any
 
-from sparse_lab.trace.callees import BOOKKEEPING, HELPER
+from sparse_lab.trace.callees import BOOKKEEPING, HELPER, works_in_place
 from sparse_lab.trace.formulas import inlined, is_elementwise
 from sparse_lab.trace.links import copied, lineage
 from sparse_lab.trace.steps import Kind, Named, TracedStep, enclosed
@@ -48,7 +48,7 @@ class CallReader:
 
     def read(self) -> Term:
         """Return the call as the first of these that it turns out to be."""
-        if self.callee.startswith("at.") or self.callee.endswith("_"):
+        if works_in_place(self.callee):
             place = self.nodes and isinstance(self.nodes[0], _PLACES)
             return (self._in_place() if place else self._move(self.named)) or self._rest()
         if self.node in self.teller.event.disturbed:  # as by out=, so no formula or rule tells all
@@ -80,9 +80,10 @@ class CallReader:
                 return None
         named = Named(term.named.name, value)
         # It passes for the original only while that name would find the same cells in both.
-        labelled = getattr(term.value, "labels", None) != getattr(value, "labels", None)
+        ways = ("labels", "attribute")
+        differs = any(getattr(term.value, x, None) != getattr(value, x, None) for x in ways)
         renamed = named.name != term.named.name and self.node is getattr(event.node, "value", None)
-        if self.node in event.changed or (not self.teller.library and (labelled or renamed)):
+        if self.node in event.changed or (not self.teller.library and (differs or renamed)):
             step = copied(self.teller.use(term, moved=True), self.named)
             return Term(self.named, replace(step, part=self.node))
         draft = term.draft and replace(term.draft, outputs=(named,))
@@ -153,7 +154,9 @@ class CallReader:
         inner = [part for n, x in run.arguments.items() for part in Named(n, x).parts()]
         outer = [part for n in run.arguments for part in given[n].named.parts()]
         steps = self.teller.steps_of(run)
-        changed = [Named(given[name].named.name, x) for name, x in run.changed.items()]
+        # One array may be given for two parameters.
+        by_name = {given[name].named.name: x for name, x in run.changed.items()}
+        changed = [Named(name, x) for name, x in by_name.items()]
         after = (Named("as changed", x.value) for named in changed for x in named.parts())
         wanted = [*steps[-1].targets, *after]
         inputs = tuple(x.named for x in given.values() if x.named.name and is_data(x.value))

@@ -495,9 +495,12 @@ def _reduceat(call: SeenCall, values: Named, ids: Named, axis: Given = None) -> 
         sides = (values, origins), (call.result, targets)
         origins, targets = (indexing.in_order(x).take(at, along).ravel() for x, at in sides)
         routes = Routes(values, origins, targets)
+    step = call.step("reduce", (ids, values), routes, how=call.how)
     quirk = "Segment {} is not empty: a start that is not below the next gives its own value."
-    remark = "".join(map(quirk.format, np.flatnonzero(np.diff(starts) <= 0)[:1]))
-    return [call.step("reduce", (ids, values), routes, how=call.how, remark=remark)]
+    for at in np.flatnonzero(starts[1:] <= starts[:-1])[:1].tolist():
+        cells = row_width(call.result.array, along % values.data.ndim + 1)
+        step = replace(step, remark=quirk.format(at), about=at * cells // max(1, routes.width))
+    return [step]
 
 
 def _axes(axis: Given, rank: int) -> list[int]:

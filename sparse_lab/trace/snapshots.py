@@ -65,7 +65,8 @@ class Snapshots:
             offsets = self.take(x.indptr) if x.format in ("csr", "csc") and x.ndim == 2 else None
             own = x.format in ("coo", "csr", "csc") and len(x.data) == len(coo.data)
             parts = np.stack(coo.coords, axis=1), x.data if own else coo.data, coo.shape
-            return self._sparse(x, *parts, offsets, int(x.format == "csc"))
+            attribute = "data" if own else "tocoo().data"
+            return self._sparse(x, *parts, offsets, int(x.format == "csc"), attribute)
         if type(x).__name__ == "SparseTensor":
             return self._sparse(x, x.indices, x.values, getattr(x, "dense_shape", x.shape))
         if isinstance(x, Segments):
@@ -179,12 +180,12 @@ class Snapshots:
         self.work, self._kept = self.work + rows.nbytes, self._kept + rows.nbytes
         return values.LookedUp(np.ascontiguousarray(rows), fetched=valid)
 
-    def _sparse(self, x: Any, indices: Any, stored: Any, shape: Any, *compressed: Any) -> Value:
+    def _sparse(self, x: Any, indices: Any, stored: Any, shape: Any, *layout: Any) -> Value:
         parts = self.take(indices), self.take(stored)
         sizes = tuple(int(size) for size in shape)
         if not (isinstance(parts[0], Array) and isinstance(parts[1], Array)):
             return Other(f"a sparse tensor of shape {sizes}, left out: too many entries", True)
-        copy = Sparse(parts[0], parts[1], sizes, *compressed)
+        copy = Sparse(parts[0], parts[1], sizes, *layout)
         known = self._latest.get(id(x), (None, None))[1]
         if not values.same(known, copy):
             self._latest[id(x)] = x, copy

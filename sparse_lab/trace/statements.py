@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparse_lab.trace import indexing
-from sparse_lab.trace.callees import BOOKKEEPING
+from sparse_lab.trace.callees import BOOKKEEPING, works_in_place
 from sparse_lab.trace.expressions import Expressions, item_name
 from sparse_lab.trace.formulas import OPERATORS
 from sparse_lab.trace.links import at_once, copied, is_followed
@@ -246,11 +246,15 @@ class Statements:
                 self.tell(step)
                 return self._note([after])
         step, outputs = self.parts.term(node).draft, self._changed()
+        callee = self.event.callees.get(node)
+        is_pure = callee and not (self.run.library or works_in_place(callee))
         if step and step.routes and step.kind == "call":
             made = tuple(x for x in step.outputs if x.parts())
             self.tell(replace(step, outputs=made, part=None))
         elif step and (outputs or step.runs):
             self.tell(_without_routes(step, outputs))
+        elif step and step.routes and is_pure:
+            self.tell(replace(step, remark="This line does not keep the result.", about=None))
         self._note(outputs)
 
     def _side_effects(self, told: Sequence[TracedStep]) -> None:

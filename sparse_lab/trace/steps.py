@@ -82,7 +82,7 @@ class Named:
             inner = (Named(self.name + at, part) for at, part in self.value.parts.items())
             return [part for named in inner for part in named.parts()]
         if isinstance(self.value, Sparse):
-            return [Named(f"{enclosed(self.name)}.values", self.value.values)]
+            return [Named(f"{enclosed(self.name)}.{self.value.attribute}", self.value.values)]
         plain = isinstance(self.value, ScalarValue) and np.isscalar(self.value.value)
         return [self] if plain or isinstance(self.value, Array) else []
 
@@ -180,6 +180,7 @@ class TracedStep:
     runs: tuple[TracedRun, ...] = ()  # the calls that can be opened
     callee: str = ""  # of a call whose routes are not known, as `identify` gives it
     remark: str = ""
+    about: int | None = None  # the unit of the output that the remark is on, if just one
     count: int = 0  # of rounds that were left out
     statement: ast.stmt | None = None
     part: ast.expr | None = None  # of the statement, if the step is about less than all of it

@@ -83,6 +83,7 @@ class Sparse:
     shape: tuple[int, ...]
     offsets: Array | None = None
     axis: int = 0
+    attribute: str = "values"  # by which its own library reaches `values`
 
 
 @dataclass(frozen=True, eq=False)

@@ -242,3 +242,53 @@ def test_a_dict_of_arrays_is_told_with_its_keys(body):
 def test_two_ids_for_one_cell_are_not_called_a_repeat(ids, repeats):
     caption = told("return v[ids]", v=V, ids=np.array(ids)).steps[1].caption
     assert ("An id that repeats" in caption) == repeats
+
+
+def captions_of(source, *arguments):
+    return [step.caption for step in sl.explain(in_a_cell(source), *arguments).steps]
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok"])
+def test_the_stored_values_of_a_scipy_matrix_go_by_a_name_that_it_has(form):
+    A = sparse.coo_array([[1.5, 0, 2.5], [0, 4, 0]]).asformat(form)
+    step = sl.explain(in_a_cell("def f(A):\n    return sl.to_dense(A)"), A).steps[-1]
+    assert len(step.arrows) == 3
+    assert len(Drawing(step.svg).arrows) == 3
+    assert "A.indices" not in step.svg  # to SciPy, those are not the coordinates
+    for (name, at), (_, cell) in step.arrows:
+        assert eval(name, {"A": A})[at] == A.toarray()[cell]
+        assert name in step.caption
+
+
+@pytest.mark.parametrize("body", ["np.add.at(o, i, v)", "for k in range(3): o[i[k]] += v[k]"])
+def test_an_array_that_is_given_twice_is_named_once(body):
+    f = in_a_cell(f"def acc(o, i, v):\n    {body}\ndef f(v, i):\n    acc(v, i, v)\n    return v")
+    explanation = check_arrows(f, {"v": V, "i": np.array([2, 0, 0])}, ["v"])
+    assert explanation.steps[1].caption.count("v is ") == 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "place"), [((4,), 0, "[1]"), ((4, 2), 0, "[1]"), ((2, 4, 2), -2, "[0, 1, 0]")]
+)
+@pytest.mark.parametrize("ending", ["", " + 1"])
+def test_reduceat_tells_its_quirk_once_at_the_segment_that_has_it(shape, axis, place, ending):
+    source = f"def f(v):\n    return np.add.reduceat(v, [0, 2, 2], {axis}){ending}"
+    (caption,) = [x for x in captions_of(source, np.ones(shape)) if "not below the next" in x]
+    assert f"{place} = " in caption
+
+
+def test_a_move_whose_result_is_dropped_is_shown_and_said_to_be():
+    dropped = captions_of("def f(v):\n    np.add.reduceat(v, [0, 2])\n    return v", V)
+    assert "5 + 1 = 6. This line does not keep the result." in dropped[1]
+    kept = captions_of("def f(v):\n    np.add.at(v.view(), [0], 0)\n    return v", V)
+    assert not any("does not keep" in caption for caption in kept)
+
+
+def test_values_that_are_repeated_are_not_said_to_be_only_moved():
+    assert "only copied" in captions_of("def f(v):\n    return np.tile(v, 2)", V)[1]
+
+
+def test_a_scipy_matrix_keeps_its_own_names_when_it_is_converted():
+    f = in_a_cell("def f(A):\n    x = sl.as_sparse(A)\n    return x")
+    step = sl.explain(f, sparse.csr_array([[0, 4.0]])).steps[1]
+    assert step.arrows == [(("A.data", (0,)), ("x.values", (0,)))]

@@ -177,7 +177,7 @@ def test_a_write_to_unknown_cells_names_no_cell_of_a_second_name():
 
 def test_the_quirk_of_reduceat_names_its_segment():
     steps = steps_of("return np.add.reduceat(v, [0, 2, 2])", v=np.arange(4))
-    assert "Segment 1 is not empty" in steps[-1].caption
+    assert ["Segment 1 is not empty" in x.caption for x in steps[1:]] == [False, True, False]
 
 
 def test_a_name_that_is_made_up_for_a_gather_keeps_its_brackets():

@@ -197,8 +197,8 @@ def _no_gradient(backward: Backward, error: Exception | None) -> tuple[str, Trac
     if error:
         text += f"raises {type(error).__name__}: {short(str(error), 200)}"
     else:
-        text += "follows only its own ops on floats, and not NumPy, integers, comparisons, "
-        text += "stop_gradient or detach."
+        text += "follows only its own ops on floats that have a gradient, and not NumPy, "
+        text += "integers, comparisons, stop_gradient or detach."
     return text, _line(stop) if stop else TracedStep("start")
 
 

@@ -42,7 +42,7 @@ def caption(substep: Substep, run: TracedRun, tones: Tones) -> str:
         )
     else:
         text = (_BY_EXAMPLE | _OTHERS).get(step.kind, _values)(step)
-    if step.remark and step.kind != "error":
+    if step.remark and step.kind != "error" and step.about in (None, unit):
         text = f"{step.remark} {text}" if step.kind == "linked" else f"{text} {step.remark}"
     in_loop = step.round and step.kind not in ("left out", "error")
     return f"Round {step.round}: {text}" if in_loop else text

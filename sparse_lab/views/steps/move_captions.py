@@ -271,4 +271,5 @@ class Move:
             return f"{who} keeps {taken:,} of the {counted(total, thing)}"
         if step.kind == "gather" and (routes.origins != routes.targets).any():
             return f"The {thing}s are put in a new order"
-        return f"The {thing}s are {'sorted' if step.how == 'sort' else 'only moved'}"
+        moved = "copied" if taken > total else "moved"
+        return f"The {thing}s are {'sorted' if step.how == 'sort' else f'only {moved}'}"

@@ -222,7 +222,9 @@ class Scene:
         step, view, grids = self.step, self.painter.view, []
 
         def add_indices(group: list[Named], x: Named, stored: Named, made: bool = False) -> None:
-            indices = Named(f"{enclosed(x.name)}.indices", arrays_in(x.value)[0])
+            of_scipy = getattr(x.value, "attribute", "values") != "values"  # its `indices` differ
+            name = f"coordinates of {x.name}" if of_scipy else f"{enclosed(x.name)}.indices"
+            indices = Named(name, arrays_in(x.value)[0])
             group.insert(len(group) * made, indices)
             self.followers.setdefault(view(stored, made), []).append(view(indices))
             self.painter.faded.add(view(indices))

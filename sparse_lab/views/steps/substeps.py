@@ -97,6 +97,8 @@ def _focus(step: TracedStep, follow: int | None) -> int | None:
         return None
     if step.kind in SEGMENT_KINDS and follow is not None and follow < unit_count(step):
         return follow
+    if step.about is not None:
+        return step.about
     if not routes[0].targets.size or step.kind == "sort":
         return 0 if step.kind in (*SEGMENT_KINDS, "sort") else None
     if step.kind in ("linked", "call"):  # the cell where most meet, or else one that is not its own
