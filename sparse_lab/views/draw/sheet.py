@@ -115,7 +115,7 @@ class Sheet:
             Strip(axis, value.indices, at) for at, axis in enumerate(axis_names(len(value.shape)))
         ]
         lines.append(Strip("values", value.values))
-        self._note(f"{name}.values" if name else "Stored", value.values)
+        self._note(f"{name}.{value.attribute}" if name else "Stored", value.values)
         stored: Callable[..., Block] = partial(self.strips, lines, wanted=wanted)
         if value.offsets:
             lines.append(Strip("column offsets", value.offsets))

@@ -154,12 +154,25 @@ def _most_telling(slides: Sequence[Slide]) -> int:
         works = not isinstance(step.statement, ast.If | ast.While)  # a test only steers
         moves = arrows and not (step.kind == "linked" and not step.targets[0].data.ndim)
         first = next(n for n, x in enumerate(slides) if x.data is step)
-        # A write that fills each cell once only undoes a sort.
-        writes = step.routes if step.kind == "write" else ()
-        unsorts = any(x.sizes.shape == step.output.data.shape == x.targets.shape for x in writes)
-        unsorts = unsorts and writes[0].sizes.all()
-        final, reduces = final and not unsorts, step.kind in ("reduce", "write") and not unsorts
+        reduces = step.kind in ("reduce", "write")
         kinds = reduces, moves, arrows, step.kind == "map"
         return works, moves and final, *kinds, first, meet, -at
 
-    return len(slides) - 1 if end.kind == "error" else max(range(len(slides)), key=worth)
+    best = max(range(len(slides)), key=worth)
+    return len(slides) - 1 if end.kind == "error" else _before_unsorting(slides, best)
+
+
+def _before_unsorting(slides: Sequence[Slide], chosen: int) -> int:
+    """Return the step that worked out the values, if the chosen one only puts each in its cell."""
+    step = slides[chosen].data
+    sizes = step.routes[0].sizes if step.kind == "write" and step.routes else None
+    if sizes is None or sizes.shape != step.output.data.shape or (sizes != 1).any():
+        return chosen
+    moved = step.routes[0].source
+    for at in reversed(range(chosen)):
+        earlier = slides[at].data
+        if any(is_one(x.value, moved.value) for x in earlier.targets):
+            if earlier.kind == "map":
+                return at
+            moved = earlier.routes[0].source if earlier.routes else moved
+    return chosen
