@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from .interface import Backend
+from .common import Backend
 
 _CLASSES = {
     "numpy": ("cpu.backend", "Cpu"),

@@ -1,10 +1,10 @@
-"""What a back end provides: NumPy's everyday functions, and the primitives.
+"""What a back end must write: NumPy's everyday functions, and the primitives.
 
-Primitives trust their arguments, because `@op` has checked them.
+`common.Backend` derives the rest of `xp` from these. Primitives trust their arguments, because
+`@op` has checked them.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -66,8 +66,6 @@ class Arrays(Protocol):
     copy: Function
     arange: Function  # int64 by default
     full: Function
-    indices: Function  # vectors of coordinates as the columns of an int64 array
-    vector: Function  # sizes as an int64 array
     dtype: Callable[[Array], np.dtype]
     shape: Callable[..., Shape]
     asarray: Function  # from the host, or from this back end
@@ -82,9 +80,6 @@ class Primitives(Protocol):
 
     def gather(self, values: Array, ids: Array) -> Array:
         """`values[ids]`."""
-
-    def spread(self, values: Array, segments: Any) -> Array:
-        """`gather` by segments with no padding, so that a gradient can use what they keep."""
 
     def place(self, values: Array, ids: Array, size: Size, fill: Any) -> Array:
         """`size` rows of `fill`, a scalar or an array, with `values` at the distinct `ids`."""
@@ -103,75 +98,14 @@ class Primitives(Protocol):
     def count(self, segments: Any) -> Array:
         """How many entries each segment has, as int64. It treats ids as `reduce` does."""
 
-    def expand(self, offsets: Array, size: Size) -> Array:
-        """The `size` sorted ids that `offsets` mark out."""
-
     def unique(self, keys: Array) -> tuple[Array, Array]:
         """Where each distinct key of a vector first appears, in order, and each key's number."""
 
     def bounds(self, ids: Array) -> tuple[Size, Size]:
         """The smallest and the largest id. With no ids, the largest is -1."""
 
-    def surely_inside(self, indices: Array, shape: Shape) -> Any:
-        """A quick look whether all rows of int64 coordinates are within a shape."""
-
     def is_sorted(self, ids: Array, strictly: bool = False) -> bool | None:
         """Whether a vector never falls, or always rises. None if that cannot be known yet."""
-
-    def rises_within(self, ids: Array, offsets: Array) -> bool:
-        """Whether the ids always rise within each of the lines that `offsets` mark out."""
-
-    def ravel(self, columns: Sequence[Array], sizes: Shape) -> Array:
-        """Row-major positions, from one or more columns of coordinates. They may be int32."""
-
-    def unravel(self, flat: Array, sizes: Shape) -> list[Array]:
-        """The way back from `ravel`."""
-
-    def known(self, flag: Any) -> bool | None:
-        """A scalar condition as a bool, or None if a graph learns it only when it runs."""
-
-    def require(self, ok: Any, message: str, **fields: Any) -> None:
-        """Raise a ValueError unless all of `ok` is true.
-
-        `message` is a format string. Its `{position}` is the first place that fails, and a
-        field that is an array shows its element, or its row, at that place.
-        """
-
-
-class Backend(Arrays, Primitives, Protocol):
-    """Both of those, and how ops run here. The source calls it `xp`."""
-
-    name: str
-    has_gradients: bool
-    id_dtypes: tuple[np.dtype, ...]
-    """What the primitives take as ids. Other integers become int64."""
-
-    def fused(self, body: Function) -> Function:
-        """An op's body, or a kernel that gives the same for all its checked arguments."""
-
-    def run(self, job: Function, args: Any, kwargs: Any, outermost: bool) -> Any:
-        """Call an op. A framework with sparse tensors of its own returns those if `outermost`."""
-
-    def beside(self, arrays: Sequence[Any]) -> AbstractContextManager[Any]:
-        """Within it, new arrays are made on the device that holds these, as they are in `run`."""
-
-    def import_sparse(self, x: Any) -> tuple[Array, Array, Shape] | None:
-        """The indices, values and shape of `x`, if it is the framework's own sparse tensor."""
-
-    def scope(self) -> Any:
-        """The graph that is being built, or None. An array that one graph made serves no other."""
-
-    def compute_for(self, scope: Any, compute: Callable[[], Any]) -> tuple[Any, bool]:
-        """The result of `compute`, and whether an object that was made in `scope` may keep it."""
-
-    def cond(self, flag: Any, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
-        """An `if` that a graph can hold."""
-
-    def zero_wins(self, multiply: Function, values: Array) -> Array:
-        """`multiply(values)`, where a 0 among finite factors gives 0 although others overflow."""
-
-    def loop(self, goes_on: Function, step: Function, *state: Array) -> Sequence[Array]:
-        """`while goes_on(*state): state = step(*state)`, which a graph can hold. Sizes may grow."""
 
     def trilinear(
         self, rule: Function, factors: dict[int, Array], given: Any, result: Array = None

@@ -1,12 +1,12 @@
 """The part of a back end that any library with NumPy's interface gives, such as CuPy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from . import dtypes
-from .common import Common
+from .common import Backend
 from .interface import Array, Function, Shape, Size
 
 _AS_THEY_ARE = (
@@ -16,12 +16,10 @@ _AS_THEY_ARE = (
 )
 
 
-class LikeNumPy(Common):
-    """Subclasses name the library, and add `asarray`, `reduce` and `count`."""
+class LikeNumPy(Backend):
+    """Subclasses name the library, and add `asarray`, `reduce`, `count` and `bounds`."""
 
     lib: Any
-    has_gradients = False
-    id_dtypes = np.dtype(np.int64), np.dtype(np.int32)
 
     def __init__(self) -> None:
         for name in _AS_THEY_ARE:
@@ -48,9 +46,6 @@ class LikeNumPy(Common):
 
     def full(self, shape: Sequence[Size], value: Any, dtype: Any) -> Array:
         return self.lib.full(shape, value, dtype=dtype)
-
-    def vector(self, sizes: Sequence[Size]) -> Array:
-        return self.asarray(np.array(sizes, np.int64))
 
     def copy(self, x: Array) -> Array:
         return x.copy()
@@ -111,9 +106,6 @@ class LikeNumPy(Common):
     ) -> Array:
         return self.dots(a, rows.ids, b, columns.ids, a.dtype)
 
-    def expand(self, offsets: Array, size: Size) -> Array:
-        return self.searchsorted(offsets[1:], self.arange(size, offsets.dtype))
-
     def unique(self, keys: Array) -> tuple[Array, Array]:
         _, firsts, ranks = self.lib.unique(keys, return_index=True, return_inverse=True)
         order = self.argsort(firsts)
@@ -122,18 +114,3 @@ class LikeNumPy(Common):
 
     def is_sorted(self, ids: Array, strictly: bool = False) -> bool:
         return bool((ids[1:] > ids[:-1] if strictly else ids[1:] >= ids[:-1]).all())
-
-    def known(self, flag: Any) -> bool | None:
-        return bool(flag)
-
-    def run(self, job: Function, args: Any, kwargs: Any, outermost: bool) -> Any:
-        return job(*args, **kwargs)
-
-    def import_sparse(self, x: Any) -> tuple[Array, Array, Shape] | None:
-        return None
-
-    def scope(self) -> Any:
-        return None
-
-    def compute_for(self, scope: Any, compute: Callable[[], Any]) -> tuple[Any, bool]:
-        return compute(), True

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import backend_of, dtypes, get, xp
+from ..backends import backend_of, common, dtypes, get, xp
 from ..backends.interface import Array, Shape, Size
 from .limits import check_size
 from .op import bookkeeping
@@ -55,7 +55,7 @@ def check_vector(x: Any, name: str, families: str = NUMBERS) -> Array:
 @bookkeeping
 def check_same(first: Shape, second: Shape, message: str, **fields: Any) -> None:
     """Require two shapes to be equal. `message` may show `{first}` and `{second}`."""
-    if not xp.scope() and first == second:
+    if not xp.in_graph() and first == second:
         return
     flags = [len(first) == len(second), *map(operator.eq, first, second)]
     unknown = [flag for flag in flags if flag is not True]  # a graph leaves some of them open
@@ -230,11 +230,7 @@ def common_dtype(*parts: Any) -> np.dtype:
     return np.result_type(*parts)
 
 
-@bookkeeping
-def per_row(vector: Array, like: Array) -> Array:
-    """`vector` with axes of length 1 added, so that it broadcasts along the rows of `like`."""
-    extra = len(xp.shape(like)) - 1
-    return vector[(slice(None), *[None] * extra)] if extra else vector
+per_row = bookkeeping(common.per_row)
 
 
 @bookkeeping

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..backends import get, running, xp
-from ..backends.interface import Array, Backend, Shape, Size
+from ..backends.common import Backend
+from ..backends.interface import Array, Shape, Size
 from .kept import Keeper, kept
 from .limits import volume
 from .segments import Segments, moved, trusted_segments
@@ -128,7 +129,7 @@ class Pattern(Keeper):
 
     def rises_along(self, axis: int) -> bool:
         """Whether this is CSR (for axis 0) or CSC (for 1), and each line's entries are in order."""
-        if xp.scope():  # a graph would learn it too late
+        if xp.in_graph():  # a graph would learn it too late
             return False
         if len(self.shape) != 2 or not (self.knows((axis,)) and self.by((axis,)).is_compressed):
             return False

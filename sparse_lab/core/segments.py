@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..backends import backend_of, dtypes, get, running, xp
-from ..backends.common import Common
-from ..backends.interface import Array, Backend, Rows, Shape, Size
+from ..backends.common import Backend
+from ..backends.interface import Array, Rows, Shape, Size
 from .checks import (
     ANYTHING,
     INTEGERS,
@@ -231,7 +231,7 @@ class Segments(Keeper):
         """The same segments on another back end. They are moved there once, or once to each GPU."""
         if backend.name == self.backend:
             return self
-        home = None if backend.scope() else backend.scope()  # never a graph: the copy outlives it
+        home = None if backend.in_graph() else backend.scope()  # the copy outlives any graph
 
         def move() -> Segments:
             name = "offsets" if self.is_compressed else "unchecked"
@@ -283,7 +283,7 @@ def trusted_segments(ids: Array | None, n: Size, size: Size = None, **known: Any
     return new
 
 
-Common.group = staticmethod(trusted_segments)
+Backend.group = staticmethod(trusted_segments)
 
 
 @bookkeeping
@@ -408,7 +408,7 @@ def _from_lengths(given: Any) -> Segments:
     message = "The length {length} at position {position} is negative, or too large for int64."
     xp.require((lengths >= 0) & (ends >= 0), message, length=given)
     segments = _from_offsets(xp.concatenate([xp.vector([0]), ends]))
-    if xp.scope():  # a compiler can work out a sum ahead of time, but not a running sum
+    if xp.in_graph():  # a compiler can work out a sum ahead of time, but not a running sum
         segments.size = xp.sum(lengths)
         segments.shape = (segments.size,)
     return segments

@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..backends import backend_of, dtypes, get, running, using, using_home_of, xp
-from ..backends.interface import Array, Backend, Shape, Size
+from ..backends.common import Backend
+from ..backends.interface import Array, Shape, Size
 from .checks import (
     ANYTHING,
     INTEGERS,
@@ -327,7 +328,7 @@ def check_sparse(
 
 def _on(x: SparseTensor, backend: Backend) -> SparseTensor:
     """A host tensor moves to a framework once, or every step of a training loop would copy it."""
-    lasts = x.backend == "numpy" and backend.has_gradients and not backend.scope()
+    lasts = x.backend == "numpy" and backend.has_gradients and not backend.in_graph()
     copies = vars(x).setdefault("_copies", {}) if lasts else {}
     if (place := (backend.name, backend.scope())) not in copies:
         copies[place] = trusted(x.pattern.on(backend), moved(x.values, backend))

@@ -118,7 +118,9 @@ def _check_ragged(rows: Any) -> tuple[Array, Segments]:
         return xp.reshape(rows, (-1,)), Segments.from_lengths(lengths)
     rows = rows if isinstance(rows, (list, tuple)) else list(check_iterable(rows, "rows"))
     values = _end_to_end(rows)
-    sizes = [xp.shape(xp.asarray(row))[0] for row in rows] if xp.scope() else list(map(len, rows))
+    sizes = (
+        [xp.shape(xp.asarray(row))[0] for row in rows] if xp.in_graph() else list(map(len, rows))
+    )
     return values, Segments.from_lengths(xp.vector(sizes))
 
 

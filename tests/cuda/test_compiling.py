@@ -133,7 +133,7 @@ def test_an_op_runs_on_the_gpu_that_holds_its_arguments(two_gpus):
 
     assert [where(first), where(second), where([0, 1], x=[empty, second])] == [0, 1, 1]
     assert [where(made_there), where([0, 1])] == [1, 0]
-    assert not made_there._scope, "it must not pass for a graph"
+    assert made_there._scope == 1 and not two_gpus.in_graph()
     with pytest.raises(TypeError, match=r"on the GPUs \[0, 1\]"):
         where(first, made_there)
 

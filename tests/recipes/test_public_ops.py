@@ -32,7 +32,8 @@ def trespasses(source):
     for statement in ast.parse(source).body:
         is_marked = "bookkeeping" in map(ast.unparse, getattr(statement, "decorator_list", []))
         is_frame = "body" in [n.arg for n in ast.walk(statement) if isinstance(n, ast.arg)]
-        of_xp = {*Arrays.__annotations__, *(("require", "known") if is_marked or is_frame else ())}
+        checking = ("require", "known") if is_marked or is_frame else ()
+        of_xp = {*Arrays.__annotations__, "vector", *checking}
         if getattr(statement, "name", "").startswith("check_") and not is_marked:
             found.append(statement.name)
         for node in ast.walk(statement):

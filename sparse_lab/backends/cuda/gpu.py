@@ -15,13 +15,6 @@ from ..interface import Array, Function
 from .backend import Cuda
 
 
-class _Place(int):
-    """The number of the GPU on which an object was made. As a scope it is false: not a graph."""
-
-    def __bool__(self) -> bool:
-        return False
-
-
 class Gpu(Cuda):
     name = "cuda"
 
@@ -67,12 +60,12 @@ class Gpu(Cuda):
         return self.compute_for(min(found, default=None), lambda: job(*args, **kwargs))[0]
 
     def scope(self) -> int:
-        return _Place(self.lib.cuda.runtime.getDevice())
+        return self.lib.cuda.runtime.getDevice()
 
     def compute_for(self, scope: Any, compute: Callable[[], Any]) -> tuple[Any, bool]:
         if scope is None:
             return compute(), True
-        with self.lib.cuda.Device(int(scope)):
+        with self.lib.cuda.Device(scope):
             return compute(), True
 
     def _devices(self, items: Sequence[Any]) -> Iterator[int]:
@@ -119,7 +112,7 @@ def compiled(kernel: Function, kinds: Sequence[Any], capability: str) -> tuple[s
 
 @functools.cache
 def _loaded(cupy: Any, device: int, kernel: Function, kinds: tuple[Any, ...]) -> Any:
-    ptx, linker = compiled(kernel, kinds, cupy.cuda.Device(int(device)).compute_capability)
+    ptx, linker = compiled(kernel, kinds, cupy.cuda.Device(device).compute_capability)
     module = cupy.cuda.Module()
     module.load(linker.link("cubin").code)
     return module.get_function(re.findall(r"\.entry ([\w$]+)", ptx)[0])

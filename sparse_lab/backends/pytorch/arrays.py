@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from .. import dtypes
+from ..common import Backend
 from ..host import host_array
 from ..interface import Array, Function, Shape
 from .memory import (
@@ -69,7 +70,7 @@ _FUNCTIONS = {
 }
 
 
-class Arrays:
+class TorchArrays(Backend):
     def __init__(self) -> None:
         vars(self).update(_FUNCTIONS)
 
@@ -108,9 +109,6 @@ class Arrays:
     def full(self, shape: Sequence[int], value: Any, dtype: Any) -> Array:
         fill = value if isinstance(value, torch.Tensor) else np.array(value, dtype)
         return self.astype(fill, dtype).expand(tuple(shape)).clone()
-
-    def vector(self, sizes: Sequence[int]) -> Array:
-        return self.asarray(np.array(sizes, np.int64))
 
     def sum(self, x: Array, axis: Any = None, keepdims: bool = False) -> Array:
         if not is_inexact(x):

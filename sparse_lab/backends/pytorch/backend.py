@@ -16,26 +16,17 @@ except ImportError as error:
     raise RuntimeError(advice) from error
 
 from .. import xp
-from ..common import Common
 from ..interface import Array, Function, Rows, Shape
 from . import gradients, sparse
-from .arrays import Arrays, by_kernels
+from .arrays import TorchArrays, by_kernels
 from .memory import UnsignedOperators, device, is_inexact, kernels, on_kernels
 
 UNSIGNED = {torch.uint8, torch.uint16, torch.uint32, torch.uint64, *map(np.dtype, "BHIQ")}
 
 
-class _Place(str):
-    """The device on which an object was made. As a scope it is false: not a graph."""
-
-    def __bool__(self) -> bool:
-        return False
-
-
-class PyTorch(Arrays, Common):
+class PyTorch(TorchArrays):
     name = "pytorch"
     has_gradients = True
-    id_dtypes = np.dtype(np.int64), np.dtype(np.int32)
 
     def gather(self, values: Array, ids: Array) -> Array:
         if not _has_slope(values):
@@ -100,9 +91,6 @@ class PyTorch(Arrays, Common):
     def trilinear(self, rule: Function, factors: Any, given: Any, result: Array = None) -> Array:
         return gradients.Trilinear.apply(*factors.values(), tuple(factors), rule, given, result)
 
-    def known(self, flag: Any) -> bool:
-        return bool(flag)
-
     def run(self, job: Function, args: Any, kwargs: Any, outermost: bool) -> Any:
         # A call that torch.compile cannot trace, it runs, and tries the functions inside instead.
         run = self._untraced if "torch._dynamo" in sys.modules else self._run
@@ -126,11 +114,11 @@ class PyTorch(Arrays, Common):
     def import_sparse(self, x: Any) -> tuple[Array, Array, Shape] | None:
         return sparse.imported(x) if sparse.is_sparse(x) else None
 
-    def scope(self) -> _Place:
-        return _Place(device.get())
+    def scope(self) -> torch.device:
+        return device.get()
 
     def compute_for(self, scope: Any, compute: Callable[[], Any]) -> tuple[Any, bool]:
-        with _working_on(torch.device(scope)):
+        with _working_on(scope):
             return compute(), True
 
 
@@ -175,7 +163,7 @@ def _device_of(given: list[Any]) -> torch.device:
     """As in PyTorch, a scalar on the CPU may accompany tensors anywhere."""
     found = {x.device for x in given if isinstance(x, torch.Tensor) and (x.ndim or not x.is_cpu)}
     ours = (getattr(x, "pattern", x) for x in given if getattr(x, "backend", "") == PyTorch.name)
-    found.update(torch.device(x._scope) for x in ours)
+    found.update(x._scope for x in ours)
     if len(found) > 1:
         raise TypeError(f"The tensors are on {sorted(map(str, found))}. Move them to one device.")
     place = found.pop() if found else device.get()

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from .. import dtypes, get, using, xp
+from ..common import per_row
 from ..interface import Array, Function, Rows
 from .arrays import by_kernels
 from .memory import BFLOAT16, on_kernels
@@ -110,7 +111,7 @@ class Dots(torch.autograd.Function):
 
 
 class Trilinear(torch.autograd.Function):
-    """`Backend.trilinear`, whose factors `x` and `y` have the `numbers` i and j."""
+    """`Primitives.trilinear`, whose factors `x` and `y` have the `numbers` i and j."""
 
     @staticmethod
     def forward(ctx: Any, x: Array, y: Array, numbers: Any, rule: Function, *rest: Any) -> Array:
@@ -215,10 +216,6 @@ def _real(*all_segments: Any) -> Any:
     """Which entries are padding in none of them. None if there is no padding."""
     masks = [x.valid for x in all_segments if x is not None and x.padded]
     return functools.reduce(torch.logical_and, masks) if masks else None
-
-
-def per_row(vector: Array, like: Array) -> Array:
-    return vector.reshape(len(vector), *[1] * (like.ndim - 1))
 
 
 def _matrix(rows: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from .. import get, using
-from ..common import Common
+from ..common import Backend
 from ..interface import Function, Rows
 
 CPU, BFLOAT16 = torch.device("cpu"), np.dtype(ml_dtypes.bfloat16)
@@ -76,7 +76,7 @@ def _twin(segments: Any) -> Any:
         if segments.knows("is_sorted"):
             known["is_sorted"] = segments.is_sorted
         ids = known.pop("unchecked", None)
-        twin = Common.group(ids, segments.num_segments, segments.size, **known)
+        twin = Backend.group(ids, segments.num_segments, segments.size, **known)
         twin.padded = segments.padded
         segments.keep("twin", lambda: twin)
     twin = segments.keep("twin", None)

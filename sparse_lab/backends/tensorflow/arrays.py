@@ -9,8 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from .. import dtypes
+from ..common import Backend
 from ..host import host_array
-from ..interface import Array, Function, Shape, Size
+from ..interface import Array, Shape, Size
 
 
 def graph() -> Any:
@@ -105,10 +106,7 @@ _FUNCTIONS = {
 }
 
 
-class Arrays:
-    where: Function
-    nonzero: Function
-
+class TensorFlowArrays(Backend):
     def __init__(self) -> None:
         vars(self).update(_FUNCTIONS)
 

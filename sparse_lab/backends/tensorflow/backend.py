@@ -12,11 +12,11 @@ import tensorflow as tf
 from tensorflow.core.function.trace_type.default_types import Weakref
 
 from .. import dtypes
-from ..common import Common
+from ..common import per_row
 from ..interface import Array, Function, Rows, Shape, Size
 from . import by_id, checks, fused, products
 from .arrays import (
-    Arrays,
+    TensorFlowArrays,
     choose,
     graph,
     is_inexact,
@@ -28,7 +28,7 @@ from .arrays import (
 )
 
 
-class TensorFlow(Arrays, Common):
+class TensorFlow(TensorFlowArrays):
     name = "tensorflow"
     has_gradients = True
     # A graph's sizes are int64 tensors, and a GPU keeps int32 in the host's memory.
@@ -74,17 +74,17 @@ class TensorFlow(Arrays, Common):
             if weights is not None or (divisors is not None and not is_inexact(values)):
                 values = self.astype(values, wide)
             if weights is not None:
-                values *= by_id.per_row(self.astype(weights, wide), values)
+                values *= per_row(self.astype(weights, wide), values)
             if kind == "prod" and segments.padded:  # a NaN there must not reach the gradient
                 values = self.where(
-                    by_id.per_row(segments.valid, values), values, values.dtype.is_bool or 1
+                    per_row(segments.valid, values), values, values.dtype.is_bool or 1
                 )
             result = by_id.REDUCTIONS[kind](values, groups)
         if groups.n is not segments.num_segments:
             result = result[: segments.num_segments]
         if divisors is not None:
             result = self.astype(result, wide)
-            divisors = by_id.per_row(self.astype(divisors, wide), result)
+            divisors = per_row(self.astype(divisors, wide), result)
             result = self.where(divisors == 0, 0, result / self.where(divisors == 0, 1, divisors))
         return self.astype(result, dtype)
 
@@ -122,7 +122,7 @@ class TensorFlow(Arrays, Common):
 
     def expand(self, offsets: Array, size: Size) -> Array:
         if on_the_cpu():
-            return tf.ragged.row_splits_to_segment_ids(offsets)
+            return super().expand(offsets, size)
         return tf.cumsum(by_id.count(by_id.Groups(offsets, size + 1)))[:-1] - 1
 
     def unique(self, keys: Array) -> tuple[Array, Array]:
@@ -151,6 +151,9 @@ class TensorFlow(Arrays, Common):
             return None
         with tf.init_scope():  # a graph sees these ids as a constant, so one look is enough
             return bool(by_id.never_falls(ids, strictly))
+
+    def in_graph(self) -> bool:
+        return not tf.executing_eagerly()
 
     def known(self, flag: Any) -> bool | None:
         return None if tf.is_symbolic_tensor(flag) else bool(flag)

@@ -8,6 +8,7 @@ import tensorflow as tf
 from tensorflow.python.saved_model import save_context
 
 from .. import dtypes
+from ..common import per_row
 from ..interface import Array, Function, Size
 from .arrays import argsort, choose, graph, is_inexact, on_the_cpu, under_xla, vector
 
@@ -38,10 +39,6 @@ def rising(ids: Array) -> Any:
     """Whether to use the kernels for sorted ids, which are several times as fast."""
     few = ids.shape[0] is not None and ids.shape[0] < FEW
     return not few and on_the_cpu() and never_falls(ids)
-
-
-def per_row(vector: Array, like: Array) -> Array:
-    return vector[(..., *[None] * (like.shape.rank - 1))]
 
 
 def self_contained(function: Function) -> Function:

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.python.saved_model import save_context
 
 from .. import dtypes, get, using, xp
-from ..common import Common
+from ..common import Backend
 from ..interface import Array, Function, Rows
 from .arrays import choose, is_inexact, under_xla
 from .by_id import FEW, self_contained
@@ -18,7 +18,7 @@ MOST_GATHERED = 1 << 18
 
 @self_contained
 def trilinear(rule: Function, factors: dict[int, Array], given: Any, result: Array = None) -> Array:
-    """`Backend.trilinear`."""
+    """`Primitives.trilinear`."""
     (i, x), (j, y) = factors.items()
 
     def plainly(factors: dict[int, Array]) -> Array:
@@ -73,7 +73,7 @@ def _over_cells(wanted: int, factors: dict[int, Array], ids: Any, heights: Any) 
         return xp.reshape(tf.reshape(dots, [-1])[:size], (size,))
 
     def as_bags() -> Array:
-        own, picks = (Common.group(ids[i], heights[i]) for i in (wanted, 1 - wanted))
+        own, picks = (Backend.group(ids[i], heights[i]) for i in (wanted, 1 - wanted))
         return own.sum(Rows(table, picks, factors[2]))
 
     return choose(turns == 1, lambda: at_once(ids), in_turns if wanted == 2 else as_bags)
