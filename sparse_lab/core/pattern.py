@@ -95,13 +95,13 @@ class Pattern(Keeper):
 
         def by_rank() -> Array:
             # Too many cells to number. But only nnz are in use, and nnz ** 2 does fit.
-            keys = xp.full((self.nnz,), 0, np.int64)
-            for axis in axes:
+            keys = self.column(axes[0])
+            for axis in axes[1:]:
                 both = [ranks(x)[0].ids for x in (keys, self.column(axis))]
                 keys = xp.ravel(both, (self.nnz, self.nnz))
             return keys
 
-        if (fits := volume(self.sizes(axes)) < 2**62) is True:
+        if len(axes) == 1 or (fits := volume(self.sizes(axes)) < 2**62) is True:
             return self.by(axes).ids
         return self.keep(("keys", axes), lambda: xp.cond(fits, lambda: self.by(axes).ids, by_rank))
 
@@ -174,5 +174,6 @@ def ranks(keys: Array) -> tuple[Segments, Array]:
         return (equal := runs(keys)), equal.offsets[:-1]
     order = xp.argsort(keys)
     equal = runs(xp.gather(keys, order))
-    ids = xp.place(xp.astype(equal.ids, np.int64), order, equal.size, 0)
+    in_order = xp.expand(equal.offsets, equal.size)  # `ids` would first check that there is room
+    ids = xp.place(xp.astype(in_order, np.int64), order, equal.size, 0)
     return trusted_segments(ids, equal.num_segments), xp.gather(order, equal.offsets[:-1])

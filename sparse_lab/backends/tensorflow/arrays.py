@@ -52,7 +52,10 @@ def sizes_of(static: tf.TensorShape, dynamic: Array) -> Shape:
             "This tensor's rank is unknown. Sizes may be, but give the number of axes, "
             "as in tf.TensorSpec([None, None]) or tf.ensure_shape(x, [None, None])."
         )
-    return tuple(dynamic[axis] if size is None else size for axis, size in enumerate(static))
+    if static.is_fully_defined():
+        return tuple(static)
+    sizes = tf.unstack(dynamic, static.rank)  # one node, where each index would make four
+    return tuple(sizes[axis] if size is None else size for axis, size in enumerate(static))
 
 
 def ordered_integers(x: Array) -> Array:
@@ -174,7 +177,8 @@ class TensorFlowArrays(Backend):
         return tf.cast(tf.matmul(tf.cast(a, tf.int64), tf.cast(b, tf.int64)), a.dtype)
 
     def searchsorted(self, boundaries: Array, x: Array) -> Array:
-        found = tf.searchsorted(boundaries, tf.reshape(x, [-1]), side="right", out_type=tf.int64)
+        edges, row = (tf.reshape(it, [1, -1]) for it in (boundaries, x))
+        found = tf.raw_ops.UpperBound(sorted_inputs=edges, values=row, out_type=tf.int64)
         return tf.reshape(found, tf.shape(x))
 
     def random(self, seed: Any) -> Any:
