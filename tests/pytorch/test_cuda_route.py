@@ -62,5 +62,7 @@ def test_kernels_run_on_the_tensors_gpu_and_pytorchs_stream(monkeypatch):
     )
     monkeypatch.setattr(memory, "get", {"cuda": gpu}.get)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda place: f"stream of {place}")
-    backends.get("pytorch").compute_for("cuda:1", lambda: memory.on_kernels(events.append, "job"))
+    backends.get("pytorch").compute_for(
+        torch.device("cuda:1"), lambda: memory.on_kernels(events.append, "job")
+    )
     assert events == ["GPU 1", "stream of cuda:1", "job", "left"]
