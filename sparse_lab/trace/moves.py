@@ -6,6 +6,7 @@ rule does not name gets no arrows, and neither does one whose result belies them
 
 import contextlib
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -115,12 +116,36 @@ def understand(call: SeenCall) -> Steps:
     """Return the steps of a call, or none if it is not understood."""
     # A rule that trips over an argument has no claim to make.
     with contextlib.suppress(_NotUnderstood, ValueError, TypeError, IndexError, AssertionError):
-        steps = _apply(_require(call.result.parts() and _rule(call.callee)), call)
+        rule = _require(call.result.parts() and _rule(call.callee))
+        packing, call = _packed(call)
+        steps = _apply(rule, call)
         # Whatever can be worked out again is, in case an option gave the call another meaning.
         moves = (x for x in steps if x.kind in ("reduce", "write") and x.gaps is None)
         exact = call.callee.startswith(("at.", "Segments.", "xp.")) or "_arg" in call.name
-        return steps if exact or all(map(bears_out, moves)) else []
+        return packing + steps if steps and (exact or all(map(bears_out, moves))) else []
     return []
+
+
+def _packed(call: SeenCall) -> tuple[Steps, SeenCall]:
+    """Make one array of each list of tensors, as TensorFlow does before it moves values by ids."""
+    steps: Steps = []
+
+    def stacked(x: Any) -> Any:
+        if isinstance(x, Group):
+            return np.array([*map(stacked, x.parts.values())])
+        return _require(isinstance(x, Array | ScalarValue) and x).data
+
+    def pack(given: Named) -> Named:
+        if not (isinstance(given.value, Group) and given.parts()):
+            return given
+        whole = Named(given.name, Array(stacked(given.value)))
+        steps.append(_require(indexing.joined(given.parts(), indexing.in_order(whole), whole)))
+        return whole
+
+    if re.match(r"tf\..*(gather|scatter_nd|segment_)", call.callee):
+        keywords = {name: pack(x) for name, x in call.keywords.items()}
+        call = replace(call, positional=[*map(pack, call.positional)], keywords=keywords)
+    return steps, call
 
 
 def _apply(rule: Callable[..., Steps], call: SeenCall) -> Steps:

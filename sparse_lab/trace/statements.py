@@ -73,7 +73,7 @@ class Statements:
 
     def _note(self, results: Sequence[Named]) -> None:
         """Remember a line's results, to be written next to it from now on."""
-        shown = tuple(result for result in results if is_data(result.value))
+        shown = tuple({x.name: x for x in results if is_data(x.value)}.values())
         if self.run.library and self.steps[-1].statement is not self.event.node:
             shown = tuple(x for x in shown if type(getattr(x.value, "value", None)) is int)
         self.known = {**self.known, self.event.node.lineno: shown}
@@ -406,7 +406,7 @@ def _in_order(steps: Sequence[TracedStep], event: Event, held: dict[str, Term]) 
     """Sort a statement's steps as they ran, after those that give loop variables their values."""
     early = {(name, x.draft.formula) for name, x in held.items() if x.draft}
     ran: dict[Any, int] = {node: turn for turn, node in enumerate(event.values)}
-    told = {(x.part, x.kind, x.part or x): x for x in steps}.values()
+    told = {(x.kind, x.part or x, *(y.name for y in x.outputs)): x for x in steps}.values()
     turns = {x: -1 for x in told if x.kind == "read" and (x.output.name, x.formula) in early}
     return sorted(told, key=lambda x: turns.get(x, ran.get(x.part, len(ran))))
 

@@ -188,7 +188,9 @@ def test_a_name_that_is_made_up_for_a_gather_keeps_its_brackets():
 def test_a_function_returns_once_though_finally_runs_later():
     body = "try:\n        return x\n    finally:\n        x[0] = 0"
     captions = [step.caption for step in steps_of(body, x=np.array([3, 7]))]
-    assert [text for text in captions if "returns" in text] == ["f returns [0, 7]."]
+    assert [text.partition(".")[0] for text in captions if "returns" in text] == [
+        "f returns [0, 7]"
+    ]
 
 
 def test_each_target_of_a_chain_shows_its_own_write():

@@ -86,6 +86,8 @@ def _new_names(run: TracedRun) -> list[str]:
 
 def _return(step: TracedStep, run: TracedRun) -> str:
     text = f"{run.name} returns {_listed(step.outputs, named=False)}."
+    if changed := [x.name for x in step.inputs if x.name in run.changed]:
+        text += f" It changed {listing(changed)} in place: the picture shows what was passed in."
     if run.library and run.source and not run.events:
         return f"This input needs none of these lines: {text}"
     return "Last, the result gets the form that was asked for: " * is_finished(run) + text

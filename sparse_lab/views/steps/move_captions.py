@@ -92,7 +92,9 @@ class Move:
         if count == 1:
             spare = unit_count(step) - int(np.count_nonzero(routes.sizes))
             rest = "what was there stays" if step.before is not None else "the fill remains"
-            others = f" In the other {counted(spare, 'place')}, {rest}." if spare else ""
+            others = f" In the {counted(spare, 'place')} that nothing goes to, {rest}." * (
+                spare > 0
+            )
             return f"{lead}, so {outcome}.{others}"
         alike = routes.amounts is not None or not np.ptp(routes.origins[self._members])
         if step.how == "=" and alike:
