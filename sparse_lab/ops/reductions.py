@@ -294,12 +294,16 @@ def with_zeros(kind: str, x: SparseTensor, kept_axes: Axes, segments: Segments) 
     if kind == "all":
         return segment_all(values, segments) & (missing == 0)
     if kind == "prod":
-        whole = xp.astype(missing == 0, dtypes.reduced(kind, x.dtype))
-        return xp.zero_wins(lambda values: segments.prod(values) * whole, values)
+        return xp.zero_wins(lambda values: _times_zero(segments.prod(values), missing > 0), values)
     wide = xp.astype(values, dtypes.widest(dtypes.inexact(x.dtype)))
     # k zeros add k * exp(0) to the sum, as one entry of log(k) does.
     pairs = xp.stack([segment_logsumexp(wide, segments), xp.log(missing)])
     return xp.astype(segment_logsumexp(pairs, [0, 0], 1)[0], dtypes.inexact(x.dtype))
+
+
+def _times_zero(products: Array, has_gap: Array) -> Array:
+    """0, or NaN if not finite. The others get no factor of 1, which spoils a complex infinity."""
+    return xp.where(has_gap, products - products, products)
 
 
 @bookkeeping

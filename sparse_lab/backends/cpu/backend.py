@@ -85,9 +85,12 @@ class Cpu(LikeNumPy):
         return kernels("dense").joined([x], x.dtype) if worth_threads else x.copy()
 
     def reshape(self, x: Array, shape: Sequence[int]) -> Array:
-        if x.ndim > len(shape) and not x.flags.c_contiguous:  # NumPy would copy it on one core
-            x = self.copy(x)
-        return x.reshape(shape)
+        if x.flags.c_contiguous:
+            return x.reshape(shape)
+        try:
+            return x.reshape(shape, copy=False)
+        except ValueError:  # NumPy would copy it on one core
+            return self.copy(x).reshape(shape)
 
     def concatenate(self, arrays: Sequence[Array], axis: int = 0) -> Array:
         if axis or len(arrays) > 100 or not any(map(self.is_large, arrays)):

@@ -1,5 +1,6 @@
 """Coalescing and merging large tensors on the CPU, by each entry's row-major position."""
 
+import bisect
 import functools
 import math
 from collections.abc import Callable
@@ -68,7 +69,7 @@ def _merged(kind: str, body: Any, a: Any, b: Any) -> Any:
     )
     longer = max(keys, key=len)
     cuts = [longer.item(start) for start, _ in stretches(len(longer), threads_for(len(longer)))[1:]]
-    of_a, of_b = ([0, *(x.searchsorted(x.dtype.type(cut)) for cut in cuts), len(x)] for x in keys)
+    of_a, of_b = ([0, *(bisect.bisect_left(x, cut) for cut in cuts), len(x)] for x in keys)
     parts = [(*i, *j) for i, j in zip(pairwise(of_a), pairwise(of_b), strict=True)]
     cells, values = ids_below(math.prod(a.shape), a.nnz + b.nnz), np.empty(a.nnz + b.nnz, a.dtype)
     ends, size = each(functools.partial(_merge(kind), *keys, *given, cells, values), parts), 0

@@ -36,9 +36,7 @@ def to_dense(body: Any, x: Any, fill: Any) -> np.ndarray:
     if (given := _in_rows(x)) is None:
         return body(x, fill)
     out, blank = np.empty(x.shape, x.dtype), np.array(fill, x.dtype).view(given[2].dtype)[()]
-    on_all_cores(
-        _write_rows, given, blank, out.view(blank.dtype), length=len(out), cost=out[0].size
-    )
+    on_all_cores(_write_rows, given, blank, out.view(blank.dtype), length=len(out), cost=x.shape[1])
     return out.reshape(-1)
 
 

@@ -59,9 +59,12 @@ def self_contained(function: Function) -> Function:
     def call(*args: Any) -> Any:
         if not graph():
             return function(*args)
-        if save_context.in_save_context() and getattr(graph(), "is_control_flow_graph", False):
+        if not save_context.in_save_context():
+            return with_copies(args)
+        if getattr(graph(), "is_control_flow_graph", False):
             return tf.function(lambda: with_copies(args), autograph=False)()
-        return with_copies(args)
+        # A saved gradient refuses the slices that a later tf.gather sends. A reshape joins them.
+        return tf.nest.map_structure(lambda y: tf.reshape(y, tf.shape(y)), with_copies(args))
 
     return call
 

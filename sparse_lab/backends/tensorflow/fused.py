@@ -125,6 +125,7 @@ def extreme(xp: Any, better: Function, body: Function, a: Any, b: Any) -> Any:
         best = better(x, y)
 
         def gradient(slope: Array) -> list[Array]:
+            slope = tf.convert_to_tensor(slope)  # that of a tf.gather comes as slices
             slope = tf.where(x == y, slope / 2, slope)
             return [tf.where(side == best, slope, 0) for side in (x, y)]
 
