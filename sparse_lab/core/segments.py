@@ -63,6 +63,7 @@ class Segments(Keeper):
     lasting = False
     """Whether it outlives the running op, so that a back end may invest in its order."""
     _checked: bool | None = True  # None if a graph checks them only when it runs
+    _bare = False  # whether `size` is only the caller's word: no values that long have come
     _name, _advice = "ids", ""
 
     def __init__(self, ids: Any, num_segments: Any = None, *, drop_invalid: bool = False) -> None:
@@ -95,7 +96,8 @@ class Segments(Keeper):
     @kept
     def unchecked(self) -> Array:
         """The ids as they came, for a kernel that checks them as it reads."""
-        check_size((self.size,), INT64, "Keep the lengths, or their running sum.", self.offsets)
+        if self._bare:
+            check_size((self.size,), INT64, "Keep the lengths, or their running sum.", self.offsets)
         return xp.expand(self.offsets, self.size)
 
     @property
@@ -339,6 +341,7 @@ def check_entries(values: Any, segments: Segments, families: str = NUMBERS) -> A
         "with that, but it is {shape}."
     )
     check_same(shape[: len(leading)], leading, message, shape=shape)
+    segments._bare = False
     if len(leading) == 1 and type(shape[0]) is type(leading[0]):  # else a graph learns the size
         return values
     return xp.reshape(values, (segments.size, *shape[len(leading) :]))
@@ -396,7 +399,7 @@ def _own_copy(ids: Any, num_segments: Any, drop_invalid: bool) -> Segments:
 @recipe
 def _from_offsets(offsets: Any) -> Segments:
     segments = from_offsets(xp.copy(check_vector(offsets, "offsets", INTEGERS)))
-    segments.lasting = True
+    segments.lasting = segments._bare = True
     return segments
 
 

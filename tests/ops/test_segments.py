@@ -202,3 +202,15 @@ def test_callers_get_int64_at_every_size(n):
 def test_a_tensor_loses_no_attribute():
     with pytest.raises(AttributeError, match="immutable"):
         del sl.from_dense([1]).values
+
+
+def test_long_rows_that_hold_real_entries_are_not_refused_as_too_large(monkeypatch):
+    import scipy.sparse
+
+    monkeypatch.setattr(sl.settings, "max_result_bytes", 1000)
+    ones = np.ones(5000)
+    assert sl.as_sparse(scipy.sparse.csr_array(ones[None])).indices[-1].tolist() == [0, 4999]
+    assert sl.coalesce(sl.SparseTensor(np.zeros((5000, 1), int), ones, (1,))).values == [5000]
+    assert sl.segment_cumsum(ones, sl.Segments.from_lengths([5000]))[-1] == 5000
+    with pytest.raises(ValueError, match="over 100 times"):
+        sl.Segments.from_lengths([5000]).ids  # noqa: B018
