@@ -111,6 +111,13 @@ def _function(fn: Any) -> FunctionType | None:
     return inner if isinstance(inner, FunctionType) else None
 
 
+def _summary(fn: Any) -> str:
+    """Return how a docstring starts, unless it was generated, as that of `jax.vmap(f)` is."""
+    code = getattr(inspect.unwrap(fn), "__code__", None)
+    written = in_library(fn) or (code and fn.__doc__ in code.co_consts)
+    return " ".join(str(written and fn.__doc__ or "").strip().split("\n\n")[0].split())
+
+
 class _Watcher:
     """What all the calls under one `record` share."""
 
@@ -138,7 +145,7 @@ class _Watcher:
         body = _function(fn) if in_library(fn) or not identify(fn) else None  # not NumPy's insides
         name = getattr(fn, "__name__", type(fn).__name__).strip("<>")
         run = TracedRun(name, source_of(body) if body else None, in_library(fn), identify(fn))
-        run.summary = " ".join(str(body and fn.__doc__ or "").strip().split("\n\n")[0].split())
+        run.summary = _summary(fn) if body else ""
         recorder = _Recorder(self, run, run.source, depth) if run.source else None
         target = recorded = recorder.function_like(body) if recorder and body else fn
 

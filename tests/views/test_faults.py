@@ -292,3 +292,28 @@ def test_a_scipy_matrix_keeps_its_own_names_when_it_is_converted():
     f = in_a_cell("def f(A):\n    x = sl.as_sparse(A)\n    return x")
     step = sl.explain(f, sparse.csr_array([[0, 4.0]])).steps[1]
     assert step.arrows == [(("A.data", (0,)), ("x.values", (0,)))]
+
+
+def test_lists_in_a_list_are_not_called_an_array():
+    for made, said in (("[[]] * 2", "a nested list"), ("np.zeros((2, 0))", "an array")):
+        steps = sl.explain(in_a_cell(f"def f():\n    g = {made}\n    return g")).steps
+        assert steps[1].caption.endswith(f"which is {said} of shape 2 × 0.")
+
+
+@pytest.mark.parametrize("change", ["", "outer.__doc__ = 'Generated.'"])
+def test_only_a_docstring_that_was_written_is_quoted(change):
+    source = f"""
+import functools
+def double(x):
+    "Twice as much."
+    return 2 * x
+@functools.wraps(double)
+def outer(x):
+    return double(x)
+{change}
+def f(x):
+    y = outer(x)
+    return y
+"""
+    said = " ".join(step.caption for step in sl.explain(in_a_cell(source), V).steps)
+    assert "Generated" not in said and ("Twice as much" in said) == (not change)

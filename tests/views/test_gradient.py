@@ -350,3 +350,17 @@ def test_a_gradient_passes_unchanged_only_if_it_does_to_every_input():
 
     assert "unchanged" in sl.explain_gradient(sums, [1.0, 4, 9]).steps[1].caption
     assert "unchanged" not in sl.explain_gradient(differences, [1.0, 4, 9]).steps[1].caption
+
+
+@pytest.mark.parametrize(
+    ("fn", "helps"),
+    [
+        (lambda x: x - tf.reduce_mean(x), True),
+        (lambda x: tf.reduce_sum(x - tf.reduce_mean(x)), False),
+        (lambda x: tf.nn.relu(-x), False),
+    ],
+)
+def test_weights_are_suggested_only_where_they_give_a_slope(fn, helps):
+    backwards = sl.explain_gradient(fn, tf.constant([1.0, 3.0]))
+    assert not np.any(backwards.result)
+    assert ("Try weights" in backwards.steps[-1].caption) == helps

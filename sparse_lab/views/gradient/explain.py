@@ -99,8 +99,11 @@ class GradientExplanation(CallStepper):
             steps.append(Panel(text, scene().tensor(first, None), source, line, alarm=True))
         else:
             gradient = backward.gradients[first.pin]
-            text = _end(first, gradient, self.operations, summed) + _unseen(backward)
-            steps.append(Panel(text, scene().tensor(first, gradient), source))
+            text = _end(first, gradient, self.operations)
+            if summed and not gradient.any() and _weights_help(forward):
+                text += " The sum of the result has no slope here."
+                text += " Try weights on it, with upstream=."
+            steps.append(Panel(text + _unseen(backward), scene().tensor(first, gradient), source))
         super().__init__(series(steps), title, _most_telling(steps, self.operations))
 
 
@@ -165,7 +168,7 @@ def _start(result: Sighting, summed: bool) -> str:
     return start + meaning.format("that sum")
 
 
-def _end(first: Sighting, gradient: np.ndarray, operations: list[Operation], summed: bool) -> str:
+def _end(first: Sighting, gradient: np.ndarray, operations: list[Operation]) -> str:
     text = f"The gradient of {first.name} is {described(Array(np.atleast_1d(gradient)))}"
     text += "." if first.cells is None else ". Missing cells have none."
     if (spoilt := np.flatnonzero(~np.isfinite(gradient))).size:
@@ -174,9 +177,15 @@ def _end(first: Sighting, gradient: np.ndarray, operations: list[Operation], sum
         starts = list(dict.fromkeys(_text(x.result) for x in harmful))
         text += f" One step of training would spoil {cell_names(first, *spoilt)} with the {trouble}"
         return text + f", which started in {listing(starts[:3], len(starts))}" * bool(starts) + "."
-    if summed and gradient.size and not gradient.any():
-        text += " The sum of the result has no slope here. Try weights on it, with upstream=."
     return text
+
+
+def _weights_help(forward: Forward) -> bool:
+    """Try unequal weights on the result. They are powers of two, so they add no rounding."""
+    first, last = forward.first, forward.last
+    assert last
+    weights = _seed(2.0 ** (np.arange(last.value.size) % 7).reshape(last.value.shape), last.value)
+    return bool(forward.tape.pull(last.pin, weights, [first.pin])[first.pin].any())
 
 
 def _unseen(backward: Backward) -> str:

@@ -109,7 +109,8 @@ def described(x: Value) -> str:
         return f"{len(x.data):,} values that start {brief(x, 4)}"
     if x.data.ndim == 2 and not x.labels and 0 < x.data.size <= 9 and x.data.shape[1] <= 4:
         return f"[{', '.join(brief(Array(row)) for row in x.data)}]"
-    return f"an array of shape {sizes_of(x.data.shape)}"
+    noun = "a nested list" if x.kind == "list" else "an array"
+    return f"{noun} of shape {sizes_of(x.data.shape)}"
 
 
 def examples(step: TracedStep) -> list[int]:
