@@ -175,6 +175,18 @@ def test_rows_of_any_length_are_taken_and_written_out(dtype, monkeypatch, three_
         sl.take(x, [0, 30])
 
 
+def test_bags_that_are_kept_tell_their_words_apart_and_let_them_go():
+    rng = np.random.default_rng(0)
+    table, ids = rng.integers(-9, 9, (50, 16)).astype(float), rng.integers(0, 9000, 20_000)
+    bags = sl.Segments(ids, 9000)
+    for _ in range(3):
+        words, expected = sl.Segments(rng.integers(0, 50, len(ids)), 50), np.zeros((9000, 16))
+        np.add.at(expected, ids, table[words.ids])
+        for _ in range(2):
+            assert np.array_equal(sl.embedding_bag(table, words, bags), expected)
+        assert len(bags._kept["picks in order"]) == 1
+
+
 def test_a_wrong_call_is_reported_in_the_name_of_the_op():
     with pytest.raises(TypeError, match="segment_sum.* missing .*'ids'"):
         sl.segment_sum(np.ones(2))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def reduce(kind: str, given: Rows, segments: Any, dtype: np.dtype, divisors: Any
     caches = len(out) * identity.itemsize / CACHE_BYTES
     offsets, order = _layout(segments, width, caches)
     if order is not None:
-        rows = order if rows is None else take(rows, order)
+        rows = order if rows is None else _in_order(rows, picks, segments)
         weights = None if weights is None else take(weights, order)
     places = segments.unchecked if offsets is None else offsets
     entries = tuple(map(as_input, (table, rows, weights, places)))
@@ -58,6 +59,16 @@ def reduce(kind: str, given: Rows, segments: Any, dtype: np.dtype, divisors: Any
         if ids is not None:
             ids.found(valid)
     return result.astype(dtype, copy=False)
+
+
+def _in_order(rows: np.ndarray, picks: Any, segments: Any) -> np.ndarray:
+    """The rows to read, by segment. A graph's two ends keep that for as long as both live."""
+    if not (picks.lasting and segments.lasting and rows is picks.unchecked):
+        return take(rows, segments.order)
+    kept = segments.keep("picks in order", WeakKeyDictionary)
+    if picks not in kept:
+        kept[picks] = take(rows, segments.order)
+    return kept[picks]
 
 
 def _layout(segments: Any, width: int, caches: float) -> tuple[Any, Any]:

@@ -41,7 +41,7 @@ class Gather(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Array, segments: Any) -> Array:
         _save(ctx, ids=(segments,))
-        return by_kernels("gather", values, segments.ids).to(values.dtype)
+        return by_kernels("spread", values, segments).to(values.dtype)
 
     @_backward
     def backward(needed: Any, slope: Array, segments: Any) -> Any:
