@@ -164,8 +164,8 @@ class Move:
         named, indexed = (routes.origins, routes.source) if pulls else (routes.targets, step.output)
         own, size = routes.into(self._unit)[:100], len(indexed.data)
         if step.kind != "reduce":  # one caption speaks for all the ids
-            strays = np.flatnonzero((ids[routes.slots] >= size) | (ids[routes.slots] < -size))
-            own = np.concatenate([strays[:1], own])
+            strays = (ids[routes.slots] >= size) | (ids[routes.slots] < -size)
+            own = np.concatenate([own[strays[own]], np.flatnonzero(strays)[:1], own])
         by_rows = indexed.data.size == size * routes.width
         for given, at in zip(ids[routes.slots[own]].tolist(), named[own].tolist(), strict=True):
             if by_rows and given < 0 and given + size == at:
