@@ -10,7 +10,7 @@ from . import dtypes
 
 _PLAIN = {np.dtype(code) for code in "?bBhHiIlLqQefdFD"}
 _NUMBERS = (int, float, complex, np.number, np.bool_)
-_TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
+_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 def host_array(x: Any) -> np.ndarray:
@@ -66,10 +66,10 @@ def _is_masked(x: Any) -> bool:
 
 
 def _suspect(array: np.ndarray) -> bool:
-    """NumPy turns the NaN of `["a", nan]` into "nan", and rounds the 2**63 + 1 of a mixed list."""
+    """NumPy turns NaN among strings into "nan", cuts NULs off their ends, and rounds 2**63 + 1."""
     if array.dtype.char in "dD":
         return bool(((abs(array) >= 2**53) & (abs(array) < np.inf)).any())
-    return array.dtype.kind == "U"
+    return array.dtype.kind in "US"
 
 
 def _from_objects(objects: np.ndarray) -> np.ndarray:
@@ -83,11 +83,11 @@ def _from_objects(objects: np.ndarray) -> np.ndarray:
             raise TypeError(f"Expected an array, a list or a number, but got {items[0]!r:.60}.")
         position = [isinstance(item, expected) for item in items].index(False)  # type: ignore[arg-type]
         raise TypeError(
-            f"Expected {name}, but position {position} holds {items[position]!r}. If that marks a "
-            "missing value, drop or fill it first (in pandas: dropna or fillna)."
+            f"Expected {name}, but position {position} holds {items[position]!r}. Drop or fill a "
+            "missing value (in pandas: dropna or fillna). Convert anything else with str or float."
         )
-    if name == "times":  # as they are, with their time zones
-        return objects
+    if name == "times" or (name == "bytes" and any(item.endswith(b"\0") for item in items)):
+        return objects  # no other dtype keeps a time zone, or a NUL at the end
     if name != "numbers":
         return np.array(items, np.dtypes.StringDType() if expected is str else None).reshape(
             objects.shape

@@ -149,9 +149,9 @@ def check_scalar(value: Any, dtype: np.dtype, name: str) -> Any:
         text = "" if value is None or (isinstance(value, int) and value == 0) else value
         if not isinstance(text, (str, bytes)):
             raise TypeError(f"The values are strings, so {name} must be one, but it is {value!r}.")
-        if dtype.kind == "S":
-            return text.encode() if isinstance(text, str) else text
-        return text.decode() if isinstance(text, bytes) and dtype.kind != "O" else text
+        if (encoded := text.encode() if isinstance(text, str) else text).endswith(b"\0"):
+            raise ValueError(f"{name}={value!r} ends in a NUL, which NumPy would cut off.")
+        return encoded if dtype.kind in "SO" else encoded.decode()
     if not isinstance(value, (int, float, complex)):
         raise TypeError(f"{name} must be a single number, but is {value!r}.")
     try:

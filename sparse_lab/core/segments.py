@@ -185,7 +185,7 @@ class Segments(Keeper):
         if not self.padded:
             return xp.spread(results, self)
         dtype, (n, *row) = xp.dtype(results), xp.shape(results)
-        zero = xp.full((), "" if dtypes.family(dtype) == "s" else 0, dtype)
+        zero = xp.full((), b"" if dtypes.family(dtype) == "s" else 0, dtype)
         if xp.known(n == 0):
             return xp.copy(xp.broadcast_to(zero, (self.size, *row)))
         rows = xp.gather(results, xp.where(self.valid, self.unchecked, 0))

@@ -338,4 +338,4 @@ def _on_the_same_cells(a: SparseTensor, b: SparseTensor) -> list[SparseTensor]:
 
 
 def _zeros(x: SparseTensor, shape: Shape) -> Array:
-    return xp.full(shape, "" if dtypes.family(x.dtype) == "s" else 0, x.dtype)
+    return xp.full(shape, b"" if dtypes.family(x.dtype) == "s" else 0, x.dtype)

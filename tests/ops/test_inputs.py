@@ -30,11 +30,28 @@ def test_large_integers_stay_apart(keys):
         ([np.array([2**63 + 1], np.uint64), np.array([-1])], "losing digits"),
         (pd.DataFrame({"key": [BIG], "other": [0.5]}), "losing digits"),
         (pd.Series(["a", "b", None] * 30_000), "position 2 holds"),
+        ([b"1", 1], "position 1 holds 1"),
+        ([b"nan", np.nan], "position 1 holds nan"),
     ],
 )
 def test_keys_that_would_merge_are_refused(keys, message):
     with pytest.raises((TypeError, ValueError), match=message):
         sl.unique(keys)
+
+
+@pytest.mark.parametrize("repeats", [1, 20_000])
+@pytest.mark.parametrize("form", [list, tuple, lambda keys: pd.Series(keys, dtype=object)])
+@pytest.mark.parametrize("keys", [[b"a\0", b"a", b"\0", b""], ["a\0", "a", "\0", ""]])
+def test_keys_keep_a_nul_at_their_end(keys, form, repeats):
+    values, inverse = sl.unique(given := form(keys * repeats))
+    assert (values.tolist(), inverse.tolist()) == (keys, [0, 1, 2, 3] * repeats)
+    assert sl.to_dense(x := sl.from_dense(given)).tolist() == keys * repeats
+    assert x.nnz == 3 * repeats
+    assert sl.to_dense(sl.from_ragged([given, given[:1]]))[1, :2].tolist() == [keys[0], keys[3]]
+    assert sl.gather(given, [0, -1], drop_invalid=True).tolist() == [keys[0], keys[3]]
+    assert np.asarray(x[3]).item() == keys[3]
+    with pytest.raises(ValueError, match="ends in a NUL"):
+        sl.from_dense(given, ignore_value=keys[0])
 
 
 @pytest.mark.parametrize("sign", ["ne", "gt", "lt"])
@@ -117,6 +134,7 @@ DAYS = np.array(["2021-03-04", "NaT", "1999-01-01", "2021-03-04", "NaT"], "datet
         pd.Series(DAYS),
         pd.Series(DAYS).fillna(DAYS[0] + 1).dt.tz_localize("UTC"),
         [datetime.date(2020, 1, day) for day in (5, 1, 9, 5, 1)],
+        [datetime.time(hour) for hour in (5, 1, 9, 5, 1)],
     ],
 )
 def test_dates_are_keys(keys, repeats):
