@@ -24,8 +24,49 @@ from .op import bookkeeping
 from .pattern import Pattern
 from .segments import Segments, check_ids, from_offsets, moved, trusted_segments
 
+_ADVICE = {
+    "sum mean max min prod any all": "sl.reduce_{}(x, axis)",
+    "reshape transpose take multiply maximum minimum coalesce softmax": "sl.{}(x, ...)",
+    "toarray todense to_dense numpy": "sl.to_dense(x)",
+    "tocsr tocsc tocoo": "x.to_scipy().{}()",
+    "data": "x.values",
+    "row col coords": "x.indices[:, axis]",
+    "indptr": "x.segments(0).offsets",
+    "getnnz": "sl.reduce_count(x, axis)",
+    "dot": "x @ y",
+    "power": "x ** p",
+    "sqrt log1p": "x.with_values(np.{}(x.values)), after x = sl.coalesce(x)",
+    "sum_duplicates": "sl.coalesce(x)",
+    "eliminate_zeros": "sl.retain(x, x.values != 0)",
+    "dense_shape": "x.shape",
+    "to cuda cpu": "sl.to(x, backend)",
+    "array_equal array_equiv": "(x != y).nnz == 0",
+}
+_INSTEAD = {
+    name: f"A sparse tensor has no {name}. Write {advice.format(name)}."
+    for names, advice in _ADVICE.items()
+    for name in names.split()
+}
 
-class SparseTensor:
+
+class _Absent(property):
+    """Another library's attribute, which only raises. A `__getattr__` would slow every read."""
+
+    def __get__(self, x: Any, owner: Any = None) -> NoReturn:
+        raise AttributeError(self.__doc__)
+
+
+class _OtherLibraries:  # a base class, so that the manual does not list these names
+    def __dir__(self) -> list[str]:
+        return [name for name in super().__dir__() if name not in _INSTEAD]
+
+
+for _name, _message in _INSTEAD.items():
+    setattr(_OtherLibraries, _name, _absent := _Absent())
+    _absent.__doc__ = _message
+
+
+class SparseTensor(_OtherLibraries):
     """An immutable tensor that stores only some of its cells, as coordinates and values.
 
     Entries may come in any order, and entries at the same cell add up. A cell with no entry is
@@ -175,20 +216,22 @@ class SparseTensor:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         caller = sys._getframe(1)
-        if caller.f_globals.get("__name__", "").startswith("scipy.sparse"):
-            if caller.f_code.co_name == "__init__":
-                raise TypeError("To hand a sparse tensor to SciPy, use x.to_scipy().")
+        in_scipy = caller.f_globals.get("__name__", "").startswith("scipy.sparse")
+        if in_scipy and caller.f_code.co_name != "__init__":
             return np.array(None)  # SciPy's `@` hands over to `__rmatmul__` only on seeing this
         self._stay_sparse()
 
     def _stay_sparse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise TypeError(f"A sparse tensor of shape {self.shape} becomes dense only by sl.to_dense.")
+        raise TypeError(
+            f"A sparse tensor of shape {self.shape} becomes dense only by sl.to_dense. "
+            "To hand it to another library, use x.to_scipy() or sl.to(x, backend)."
+        )
 
     __dlpack__ = __dlpack_device__ = _stay_sparse  # or `torch.tensor` would read every cell
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function in (np.array_equal, np.array_equiv):  # they take any error for False
-            raise TypeError("Two sparse tensors are equal if (x != y).nnz == 0.")
+        if function.__name__ in _INSTEAD:  # `np.array_equal` would take a later error for False
+            raise TypeError(_INSTEAD[function.__name__])
         return function.__wrapped__(*args, **kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:

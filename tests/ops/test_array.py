@@ -13,6 +13,7 @@ from hypothesis.extra import numpy as arrays
 import sparse_lab as sl
 from sparse_lab import backends
 from sparse_lab.backends.cpu.backend import kernels
+from sparse_lab.core import tensor
 from sparse_lab.ops import products
 
 from .. import oracle
@@ -251,7 +252,12 @@ def test_missing_cells_stay_missing_and_repeats_add_up_first(backend):
         ("x < 1", ValueError, "x >= y"),
         ("x == None", TypeError, "None"),
         ("np.array_equal(x, x)", TypeError, "x != y"),
-        ("np.dot(x, x)", TypeError, "sl.to_dense"),
+        ("np.dot(x, x)", TypeError, "x @ y"),
+        ("np.sum(x, axis=0)", TypeError, "sl.reduce_sum"),
+        ("np.linalg.norm(x)", TypeError, "sl.to_dense.*x.to_scipy"),
+        ("scipy.sparse.coo_array(x)", TypeError, "x.to_scipy"),
+        ("x.sum(axis=1)", AttributeError, r"no sum. Write sl.reduce_sum\(x, axis\)"),
+        ("x.tocsr()", AttributeError, r"x.to_scipy\(\).tocsr\(\)"),
         ("scipy.sparse.csr_array(x)", ValueError, "unrecognized.*SparseTensor"),
         ("bool(x)", ValueError, "neither true nor false"),
         ("1 in x", TypeError, "container|iterable"),
@@ -270,6 +276,14 @@ def test_missing_cells_stay_missing_and_repeats_add_up_first(backend):
 def test_errors_say_what_to_write(backend, code, error, says):
     with pytest.raises(error, match=says):
         eval(code, {"x": on(backend, X), "np": np, "scipy": scipy, "sl": sl})
+
+
+def test_other_libraries_names_are_absent_and_their_advice_runs():
+    assert all(hasattr(X, name) for name in dir(X))
+    for name, message in tensor._INSTEAD.items():
+        assert not hasattr(X, name) and not hasattr(sl.SparseTensor, name)
+        code = message.partition("Write ")[2][:-1].partition(", after")[0].replace("(x, ...)", "")
+        eval(code, {"sl": sl, "np": np, "x": abs(X), "y": X, "axis": 0, "p": 2, "backend": "numpy"})
 
 
 def test_hash_length_and_truth():
