@@ -24,7 +24,10 @@ class Grouped:
         if type(axis) is not int or axis:
             values = check_array(values, "values", families)
             axis, count = check_axis(axis, values), len(segments.shape)
-            message = "From axis {axis} on, the values' shape {shape} must begin as ids', {second}."
+            message = (
+                "Each value needs one id: ids has shape {second}, so from axis {axis} on the shape "
+                "of the values must begin with that, but it is {shape}."
+            )
             shape = xp.shape(values)
             check_same(shape[axis : axis + count], segments.shape, message, axis=axis, shape=shape)
             values = move_axes(values, axis, 0, count)

@@ -147,7 +147,7 @@ def test_top_k_of_a_huge_sparse_tensor(backend):
     ("op", "options", "message"),
     [
         (sl.segment_sum, {"axis": 2}, "no axis 2"),
-        (sl.segment_sum, {"axis": 1}, r"From axis 1 on, the values' shape \(2, 3\)"),
+        (sl.segment_sum, {"axis": 1}, r"from axis 1 on .* but it is \(2, 3\)"),
         (sl.segment_sum, {"axis": None}, "one integer"),
         (sl.segment_quantile, {"q": 50}, "between 0 and 1, but holds 50"),
         (sl.segment_quantile, {"q": 0, "method": "hazen"}, "Choose from linear"),
@@ -191,13 +191,14 @@ FOR_EACH_SEGMENT = {
 FOR_EACH_ENTRY = {"nancumsum": np.nancumsum, "cumcount": lambda x: range(len(x)), "sort": sorted}
 
 
+@pytest.mark.parametrize("dtype", [float, np.int8])
 @pytest.mark.parametrize("name", ONE_LINERS | FOR_EACH_SEGMENT | FOR_EACH_ENTRY)
-def test_the_manual_s_one_liners(name):
+def test_the_manual_s_one_liners(name, dtype):
     rng = np.random.default_rng(0)
-    v, ids = rng.integers(-3, 4, 40).astype(float), rng.integers(0, 4, 40)
-    if "nan" in name:
+    v, ids = rng.integers(-3, 4, 40) * 40.0, rng.integers(0, 4, 40)
+    if "nan" in name and dtype is float:
         v[(ids == 1) & ((v > 0) | (name == "allnan"))] = NAN
-    result = eval(ONE_LINERS[name], {"sl": sl, "np": np, "v": v, "ids": ids, "n": 5})
+    result = eval(ONE_LINERS[name], {"sl": sl, "np": np, "v": v.astype(dtype), "ids": ids, "n": 5})
     for id_ in range(4):
         own = id_ if name in FOR_EACH_SEGMENT else ids == id_
         expected = (FOR_EACH_SEGMENT | FOR_EACH_ENTRY)[name](v[ids == id_])
