@@ -7,6 +7,7 @@ from sparse_lab.trace.steps import TracedStep
 MOST_CHECKED = 64  # units of a result that are worked out again
 
 
+@np.errstate(all="ignore")
 def fold(how: str, rows: np.ndarray) -> np.ndarray:
     """Reduce some rows to one. ``=`` keeps the last."""
     if how == "count":
@@ -14,12 +15,11 @@ def fold(how: str, rows: np.ndarray) -> np.ndarray:
     if how in ("=", "any", "all", "argmax", "argmin") or rows.dtype.kind not in "biuf":
         return rows[-1] if how == "=" else np.asarray(getattr(rows, how)(0))
     wide = rows if how in ("max", "min") else rows.astype(float)
-    with np.errstate(all="ignore"):
-        if how == "sub":
-            return wide[0] - wide[1:].sum(0)
-        if how == "sqrtn":
-            return wide.sum(0) / np.sqrt(len(wide))
-        return np.logaddexp.reduce(wide, 0) if how == "logsumexp" else getattr(wide, how)(0)
+    if how == "sub":
+        return wide[0] - wide[1:].sum(0)
+    if how == "sqrtn":
+        return wide.sum(0) / np.sqrt(len(wide))
+    return np.logaddexp.reduce(wide, 0) if how == "logsumexp" else getattr(wide, how)(0)
 
 
 def members(step: TracedStep, unit: int, routes: np.ndarray) -> np.ndarray:
@@ -37,6 +37,7 @@ def agree(a: np.ndarray, b: np.ndarray, scale: float = 0) -> bool:
     return np.allclose(a * 1.0, b * 1.0, 1e-2 if b.itemsize < 4 else 1e-4, 1e-6 * scale, True)
 
 
+@np.errstate(all="ignore")
 def bears_out(step: TracedStep) -> bool:
     """Check a model of another framework's call against the answer that the framework gave."""
     routes = step.routes[0]
@@ -44,12 +45,8 @@ def bears_out(step: TracedStep) -> bool:
     for unit in np.unique(routes.targets[: MOST_CHECKED**2])[:MOST_CHECKED]:
         rows = members(step, unit, routes.into(unit))
         scale = np.nan_to_num(np.abs(rows * 1.0), posinf=0).max() if rows.dtype.kind == "f" else 0
-        expected = fold(step.how, rows)
-        cut = (
-            step.how == "mean"
-            and result.dtype.kind in "iu"
-            and (abs(expected - result[unit]) < 1).all()
-        )
-        if not (cut or agree(expected, result[unit], scale)):
+        expected, given = fold(step.how, rows), result[unit]
+        cut = step.how == "mean" and given.dtype.kind in "iu" and (abs(expected - given) < 1).all()
+        if not (cut or agree(expected, given, scale)):
             return False
     return True

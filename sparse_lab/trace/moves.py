@@ -112,6 +112,7 @@ def is_known(callee: str) -> bool:
     return _rule(callee) is not None
 
 
+@np.errstate(all="ignore")
 def understand(call: SeenCall) -> Steps:
     """Return the steps of a call, or none if it is not understood."""
     # A rule that trips over an argument has no claim to make.
@@ -398,8 +399,7 @@ def _fold(call: SeenCall, ids: Named, values: Named, divide_by: Given = None) ->
     _require(call.how == "sum")
     routes = _steered(values, None, ids, result)
     totals = np.zeros((len(result.data), routes.width), np.result_type(result.data, np.float64))
-    with np.errstate(all="ignore"):
-        np.add.at(totals, routes.targets, routes.carried(slice(None)))
+    np.add.at(totals, routes.targets, routes.carried(slice(None)))
     total = Named("total", Array(totals.reshape(result.data.shape)))
     below = Formula(per_row(divide_by, result))
     formula = Formula(result, "/", (Formula(total), below))
@@ -558,7 +558,9 @@ def _matmul(call: SeenCall, a: Named, b: Named) -> Steps:
 def _positions(call: SeenCall, values: Named, axis: Given = None) -> Steps:
     """Explain argsort and nonzero: the result says where each of its cells came from."""
     routes = Routes(_vector(values), call.result.array.data, np.arange(call.result.data.size))
-    return [call.step("nonzero" if call.name.endswith("nonzero") else "sort", (values,), routes)]
+    sorts, keys = not call.name.endswith("nonzero"), values.data[routes.origins]
+    _require(not (sorts and (keys[1:] < keys[:-1]).any()))  # padding goes last, whatever its id
+    return [call.step("sort" if sorts else "nonzero", (values,), routes)]
 
 
 @_explains("cumsum xp.cumsum")

@@ -173,10 +173,9 @@ class Snapshots:
         rows, valid = np.zeros(shape, table.data.dtype), ids.valid
         rows[valid] = table.data[ids.data[valid]]
         if weights is not None:
+            factors = weights.data if isinstance(weights, Array) else weights
             with np.errstate(all="ignore"):
-                rows = (
-                    rows.T * np.transpose(weights.data if isinstance(weights, Array) else weights)
-                ).T
+                rows = (rows.T * np.transpose(factors)).T
         self.work, self._kept = self.work + rows.nbytes, self._kept + rows.nbytes
         return values.LookedUp(np.ascontiguousarray(rows), fetched=valid)
 

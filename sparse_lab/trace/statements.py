@@ -117,9 +117,7 @@ class Statements:
         if isinstance(target, ast.Attribute) and not is_unchanged(
             self.event.values.get(target), term.value
         ):
-            self.tell(
-                TracedStep("values", self.parts.inputs([term]), self._changed())
-            )  # by a setter
+            self.tell(TracedStep("values", self.parts.inputs([term]), self._changed()))  # a setter
             return []
         if not isinstance(target, ast.Tuple | ast.List):
             output = Named(name_of(target), term.value)
@@ -269,7 +267,7 @@ class Statements:
             for x in step.targets
             if step.before
             or (step.kind == "call" and x.name in changed)
-            or (step in augmented and step.part is None)
+            or (step in augmented and step.part is None and len(step.targets) == 1)
         ]
         now = event.others | event.variables | {x.name: x.value for x in self._changed()}
         unexplained: list[Named] = []

@@ -317,3 +317,37 @@ def f(x):
 """
     said = " ".join(step.caption for step in sl.explain(in_a_cell(source), V).steps)
     assert "Generated" not in said and ("Twice as much" in said) == (not change)
+
+
+def test_a_write_to_one_of_several_views_is_not_put_down_to_another():
+    explanation = told("parts = np.split(v, [1])\nparts[1] += 1\nreturn v", v=V.copy())
+    said = [step.caption for step in explanation.steps]
+    assert "Now v is [5, 2, 4]." in said and not any("parts[0] share" in x for x in said)
+
+
+@pytest.mark.parametrize("target", ["(i,)", "[i]"])
+def test_a_name_that_gets_part_of_a_result_is_not_said_to_equal_it(target):
+    steps = told(f"{target} = np.nonzero(v)\nj, k = np.argmin(v), 0\nreturn i", v=V).steps
+    assert steps[1].caption == "After nonzero(v), i is [0, 1, 2]."
+    assert steps[2].caption == "j = argmin(v), which is 1."
+
+
+@pytest.mark.parametrize("ids", [[1, -1, 0], [1, 2, 0]])
+def test_an_order_is_called_ascending_only_if_it_is(ids):
+    explanation = told("return sl.Segments(ids, 3, drop_invalid=True).order", ids=np.array(ids))
+    ascending = [ids[at] for at in explanation.result] == sorted(ids)
+    assert any("smallest to largest" in x.caption for x in explanation.steps) == ascending
+
+
+def test_a_reversal_is_not_said_to_keep_some_of_the_values():
+    assert told("return v[::-1]", v=V).steps[1].caption.startswith("The values are only moved")
+
+
+@pytest.mark.parametrize("op", [sl.segment_sum, sl.segment_mean, sl.segment_prod])
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_checking_extreme_numbers_raises_no_floating_point_error(op, dtype):
+    values = np.array([np.inf, 1, 1e308, 1e308, 3e-308, 3e-308], dtype)
+    with np.errstate(all="raise"):
+        steps = sl.explain(op, values, [0, 0, 1, 1, 2, 2]).steps
+        inside = [x for step in steps for opener in step.inside.values() for x in opener()]
+        assert all(step.svg for step in [*steps, *inside])

@@ -364,3 +364,13 @@ def test_weights_are_suggested_only_where_they_give_a_slope(fn, helps):
     backwards = sl.explain_gradient(fn, tf.constant([1.0, 3.0]))
     assert not np.any(backwards.result)
     assert ("Try weights" in backwards.steps[-1].caption) == helps
+
+
+def test_a_sum_that_does_not_add_up_at_the_digits_shown_is_left_out():
+    def nearly_cancels(x):
+        small = 0.5341 * x
+        return small - 0.534 * x
+
+    said = " ".join(step.caption for step in sl.explain_gradient(nearly_cancels, [1.0]).steps)
+    (total,) = re.findall(r"gradients add up: (\S+)\. ", said)
+    assert value_of(total) == pytest.approx(0.5341 - 0.534, rel=0.01)

@@ -10,7 +10,7 @@ from sparse_lab.trace.gradient.backward import Operand, Operation, Origin
 from sparse_lab.trace.gradient.forward import Sighting
 from sparse_lab.trace.steps import enclosed
 from sparse_lab.views.draw.text import listing, number
-from sparse_lab.views.steps.phrases import MOST_TERMS, short, terms
+from sparse_lab.views.steps.phrases import MOST_TERMS, adds_up, short, terms
 
 
 class Narration(NamedTuple):
@@ -45,6 +45,10 @@ def _joined(joint: str, *values: float) -> str:
     return terms(list(map(number, values)), len(values), joint)
 
 
+def _worked(working: str, result: str) -> str:
+    return f"{working} = {result}" if adds_up(working, result) else result
+
+
 def _cells(mask: Any) -> list[int]:
     return np.flatnonzero(mask).tolist()
 
@@ -75,8 +79,8 @@ class Narrator:
         results, gets = _cells(self.links[:, cell]), number(self.share[cell])
         products = [_joined("×", self.arriving[r], self.slopes[r, cell]) for r in results]
         worked = 0 < len(products) <= MOST_TERMS and self._adds_up([cell])
-        working = f"{terms(products, len(products))} = " if worked else ""
-        return f"{self._source(cell)} gets {working}{gets}"
+        total = _worked(terms(products, len(products)), gets) if worked else gets
+        return f"{self._source(cell)} gets {total}"
 
     def _adds_up(self, cells: list[int]) -> bool:
         parts = np.where(self.links, self.arriving[:, None] * self.slopes, 0)[:, cells]
@@ -113,7 +117,7 @@ class Narrator:
             parts = float(before.flat[cell]), float(self.share[cell])
             if parts[0] and np.isclose(sum(parts), so_far[cell], 1e-3, equal_nan=True):
                 text = f" {self._source(cell)} was used elsewhere too, and gradients add up: "
-                return text + f"{_joined('+', *parts)} = {number(so_far[cell])}."
+                return f"{text}{_worked(_joined('+', *parts), number(so_far[cell]))}."
         return ""
 
     def _rule(self) -> Narration:
@@ -165,7 +169,7 @@ class Narrator:
             text += "." if copy == source else f" from {copy}."
             text += " It was read, but 0 comes back." * bool(self.share[cell] == 0)
         else:
-            total = f"{_joined('+', *self.arriving[results])} = {gets}"
+            total = _worked(_joined("+", *self.arriving[results]), gets)
             total = total if len(results) <= MOST_TERMS else f"{gets} in all"
             lead = "a gather is a segment sum" if self.operation.gathers else "copies add up"
             times = "twice" if len(results) == 2 else f"{len(results)} times"
@@ -200,7 +204,7 @@ class Narrator:
         result, arriving = self._result(target), number(self.arriving[target])
         sources, value = self._source(*cells), self.values[first]
         each = f"{arriving} / {count} = {number(self.share[first])}"
-        even = np.allclose(slopes, 1 / count, 2e-3)
+        even, mean = np.allclose(slopes, 1 / count, 2e-3), self.values[cells].mean()
         others = self.values[[member for member in members if member != first]]
         if product and 0 < len(others) < MOST_TERMS and np.isclose(others.prod(), slopes[0], 2e-3):
             factors = _joined("×", self.arriving[target], *others)
@@ -219,11 +223,7 @@ class Narrator:
             lead = "a segment sum is a gather" if self.given.by_ids else "a sum hands out copies"
             text = f"Backwards, {lead}: {sources} went into {result}, so "
             text += f"{'each' if count > 1 else 'it'} gets its gradient, {arriving}."
-        elif (
-            even
-            and "add" not in self.words
-            and np.isclose(self.values[cells].mean(), self.outputs[target], 2e-3)
-        ):
+        elif even and "add" not in self.words and np.isclose(mean, self.outputs[target], 2e-3):
             text = f"A mean splits its gradient evenly: {sources} went into {result}, so each "
             text += f"gets {each}."
         else:
@@ -232,8 +232,8 @@ class Narrator:
 
     def _is_sum(self, target: int, cells: list[int]) -> bool:
         by_name = self.words & {"sum", "add"} and (self.given.by_ids or len(cells) > 1)
-        adds_up = len(cells) > 1 and np.isclose(self.values[cells].sum(), self.outputs[target])
-        return bool(by_name or adds_up and not self.words & {"prod", "max", "min"})
+        is_total = len(cells) > 1 and np.isclose(self.values[cells].sum(), self.outputs[target])
+        return bool(by_name or is_total and not self.words & {"prod", "max", "min"})
 
     def _chain_rule(self) -> Narration:
         reach = (self.slopes != 0).sum(axis=0)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _MOVES = {"gather": Move.gather, "select": Move.gather, "reduce": Move.reduce}
 _MOVES |= {"write": Move.write, "normalise": Move.normalise, "linked": Move.linked}
 
 
+@np.errstate(all="ignore")  # checking a sum must not warn of what is in it
 def caption(substep: Substep, run: TracedRun, tones: Tones) -> str:
     """Say what happens in a substep."""
     step, unit = substep.step, substep.focus
@@ -37,9 +39,8 @@ def caption(substep: Substep, run: TracedRun, tones: Tones) -> str:
         text = f"{_values(step)} {Move(substep, unit, tones).linked()}"
     elif step.kind in _MOVES or (step.kind in _BY_EXAMPLE and not step.output.data.size):
         dropped = step.kind == "gather" and step.output.data.size > 0  # and yet it has no focus
-        text = (
-            "No id is in range, so nothing is fetched. " * dropped + f"Now {_listed(step.outputs)}."
-        )
+        lead = "No id is in range, so nothing is fetched. " * dropped
+        text = f"{lead}Now {_listed(step.outputs)}."
     else:
         text = (_BY_EXAMPLE | _OTHERS).get(step.kind, _values)(step)
     if step.remark and step.kind != "error" and step.about in (None, unit):
@@ -109,7 +110,9 @@ def _values(step: TracedStep) -> str:
         return f"{call or short(step.output.name)} gives {gives}."
     if call in ("", step.output.name):
         return f"Now {_listed(step.outputs)}."
-    if len(step.outputs) == 1 and not isinstance(step.statement, ast.Expr):
+    line: Any = step.statement  # in ``(i,) = f(x)``, i is only a part of f(x)
+    apart = hasattr(getattr(line, "targets", [0])[0], "elts") and not hasattr(line.value, "elts")
+    if len(step.outputs) == 1 and not (apart or isinstance(line, ast.Expr)):
         return f"{short(step.output.name)} = {call}, which is {_listed(step.outputs, named=False)}."
     return f"After {call}, {_listed(step.outputs)}."
 

@@ -92,10 +92,8 @@ class Move:
         if count == 1:
             spare = unit_count(step) - int(np.count_nonzero(routes.sizes))
             rest = "what was there stays" if step.before is not None else "the fill remains"
-            others = f" In the {counted(spare, 'place')} that nothing goes to, {rest}." * (
-                spare > 0
-            )
-            return f"{lead}, so {outcome}.{others}"
+            others = f" In the {counted(spare, 'place')} that nothing goes to, {rest}."
+            return f"{lead}, so {outcome}.{others * (spare > 0)}"
         alike = routes.amounts is not None or not np.ptp(routes.origins[self._members])
         if step.how == "=" and alike:
             return f"{lead}, with the same value each time: {outcome}."
@@ -268,10 +266,11 @@ class Move:
             return f"Each id fetches the {thing} that it points at"
         if step.how == "slice" and (column := step.output.array.axes_of):
             return f"This is column {column[1][0]} of {short(routes.source.name)}"
-        if step.how in ("mask", "slice") or taken < total:
+        reordered = (routes.origins != routes.targets).any()
+        if taken < total or (step.how in ("mask", "slice") and not reordered):
             who = {"mask": "The mask", "slice": "The slice"}.get(step.how, "This")
             return f"{who} keeps {taken:,} of the {counted(total, thing)}"
-        if step.kind == "gather" and (routes.origins != routes.targets).any():
+        if step.kind == "gather" and reordered:
             return f"The {thing}s are put in a new order"
         moved = "copied" if taken > total else "moved"
         return f"The {thing}s are {'sorted' if step.how == 'sort' else f'only {moved}'}"

@@ -175,8 +175,7 @@ def _evaluated(text: str) -> np.ndarray | None:
         text = re.sub(r"(?<![\w.])\d[\d.]*(e-?\d+)?", r"_n(\g<0>)", text)
     text = text.replace("[", "_n([").replace("]", "])")
     try:
-        with np.errstate(all="ignore"):
-            return np.asarray(eval(text, _ARITHMETIC), float)
+        return np.asarray(eval(text, _ARITHMETIC), float)
     except (ArithmeticError, SyntaxError, TypeError, ValueError):
         return None
 
