@@ -69,7 +69,7 @@ FUNCTIONS = {f.__name__: f for f in (np.exp, np.log, np.sqrt, np.tanh, np.floor,
 FUNCTIONS["abs"] = np.abs
 for names, ufunc in (("max maximum", np.maximum), ("min minimum", np.minimum)):
     FUNCTIONS |= dict.fromkeys(names.split(), lambda *xs, f=ufunc: functools.reduce(f, xs))
-NUMBER = r"\d+(?:\.\d+)?(?:e−?\d+)?|∞|NaN|True|False"
+NUMBER = r"\d++(?:\.\d++)?(?:e−?\d++)?|∞|NaN|True|False"  # ++ stops backtracking
 TOKEN = rf"@\d+@|{NUMBER}|(?:{'|'.join(FUNCTIONS)})(?=\()|\*\*|//|==|[−+×/%<>≤≥≠&|~()\[\], ]"
 SIDE = rf"(?:{TOKEN})+"
 START = r"(?:^|(?<=[:;.,] )|(?<=so )|(?<=and )|(?<=as )|(?<=gets )|(?<=name = ))"
