@@ -83,8 +83,8 @@ def _layout(segments: Any, width: int, caches: float) -> tuple[Any, Any]:
         return None, None
     if learn_offsets(segments):
         return segments.offsets, None
-    # Sorting pays once the result has outgrown the cache, and sooner if the order is kept.
-    if caches <= 1 or (caches <= 16 and per_segment >= 4 and not segments.lasting):
+    # Sorting pays if the order is kept, or once the result has outgrown the cache.
+    if not segments.lasting and (caches <= 1 or (caches <= 16 and per_segment >= 4)):
         return None, None
     return segments.offsets, segments.order
 
@@ -92,7 +92,7 @@ def _layout(segments: Any, width: int, caches: float) -> tuple[Any, Any]:
 def _scattering(kind: str, entries: Any, width: int, padded: bool) -> Callable[..., bool]:
     """The loop that suits the width and a sample of the ids."""
     if width > 1:
-        return partial(loops.scatter_rows(kind, width if width < 8 else 0), entries, width)
+        return partial(loops.scatter_rows(kind, width if width < 32 else 0), entries, width)
     if loops.repeats(entries[3], 64) > 0.75:
         return partial(loops.scatter_runs(kind), entries)
     return partial(

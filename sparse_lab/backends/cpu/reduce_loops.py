@@ -121,7 +121,7 @@ def scatter_rows(kind: str, short: int) -> Callable[..., bool]:
 
     def loop(entries: Any, width: Any, out: Any, start: int, stop: int) -> bool:
         table, rows, weights, ids = entries
-        width, valid = uint64(short or width), True
+        width, valid, row = uint64(short or width), True, registers(out)
         height, n = uint64(len(table)) // width, uint64(len(out)) // width
         for i in range(start, stop):
             soon = min(i + AHEAD // 4, stop - 1)
@@ -132,8 +132,10 @@ def scatter_rows(kind: str, short: int) -> Callable[..., bool]:
                 valid = False
                 continue
             source, target = row_at(rows, i) * width, uint64(ids[uint64(i)]) * width
+            for column in range(uint64(short)):  # read before any write, it takes one instruction
+                row[column] = value_at(table, source + column, weights, i, out)
             for column in range(width):
-                value = value_at(table, source + column, weights, i, out)
+                value = row[column] if short else value_at(table, source + column, weights, i, out)
                 out[target + column] = combine(out[target + column], value)
         return valid
 
