@@ -16,18 +16,22 @@ from ..interface import Array, Function, Rows, Shape
 from ..like_numpy import LikeNumPy
 from .interrupts import uninterrupted
 
-# The modules whose function of an op's name replaces that op's body on large input.
-_FUSED = {
-    "softmax": ("segment_softmax", "segment_log_softmax", "segment_logsumexp"),
-    "winners": ("segment_argmax", "segment_argmin", "top_k"),
-    "running": ("segment_cumsum", "segment_cumprod", "segment_cummax", "segment_cummin"),
-    "variance": ("segment_var", "segment_std"),
-    "ordering": ("segment_rank", "segment_quantile", "segment_top_k"),
-    "cells": ("coalesce", "add", "maximum", "minimum", "put", "multiply"),
-    "index": ("gather", "scatter", "from_dense"),
-    "dense": ("safe_divide", "safe_mean", "greater", "rowwise_segment_sum"),
-    "sort": ("bucketize", "sort_by_segment"),
-    "rows": ("take", "to_dense"),
+# What an element costs NumPy, where that of one plain pass is 1.
+SCATTERED, SORTED = 4, 16
+
+# The modules whose function of an op's name replaces that op's body on large input, and what an
+# element costs the body.
+_FUSED: dict[str, tuple[Any, ...]] = {
+    "softmax": (SCATTERED, "segment_softmax", "segment_log_softmax", "segment_logsumexp"),
+    "winners": (SORTED, "segment_argmax", "segment_argmin", "top_k"),
+    "running": (SORTED, "segment_cumsum", "segment_cumprod", "segment_cummax", "segment_cummin"),
+    "variance": (SORTED, "segment_var", "segment_std"),
+    "ordering": (SORTED, "segment_rank", "segment_quantile", "segment_top_k"),
+    "cells": (SORTED, "coalesce", "add", "maximum", "minimum", "put", "multiply"),
+    "index": (SCATTERED, "gather", "scatter", "from_dense"),
+    "dense": (SCATTERED, "safe_divide", "safe_mean", "greater", "rowwise_segment_sum"),
+    "sort": (SORTED, "bucketize", "sort_by_segment"),
+    "rows": (SCATTERED, "take", "to_dense"),
 }
 
 
@@ -42,20 +46,21 @@ class Cpu(LikeNumPy):
     name = "numpy"
     lib = np
     large = 1 << 16
-    """Below this many elements, loading a kernel would take longer than it saves."""
+    """NumPy does this much work in about 0.1 ms. Less is not worth a wait for the compiler."""
     asarray = staticmethod(host_array)
     to_numpy = staticmethod(np.asarray)  # type: ignore[assignment]
 
-    def is_large(self, x: Any) -> bool:
-        """Whether `x` is a large array, of a dtype that kernels take."""
-        return getattr(x, "size", 0) >= self.large and x.dtype.kind not in "OT"
+    def is_large(self, x: Any, cost: int = 1) -> bool:
+        """Whether `x` is an array that is worth a kernel, of a dtype that kernels take."""
+        return getattr(x, "size", 0) * cost >= self.large and x.dtype.kind not in "OT"
 
     def fused(self, body: Function) -> Function:
         name = body.__name__
-        module = next((module for module, names in _FUSED.items() if name in names), None)
+        module = next((module for module, names in _FUSED.items() if name in names), "")
 
         def by_size(*args: Any) -> Any:
-            large = any(getattr(x, "nnz", getattr(x, "size", 0)) >= self.large for x in args)
+            least = self.large / _FUSED[module][0]
+            large = any(getattr(x, "nnz", getattr(x, "size", 0)) >= least for x in args)
             large = large and all(x.dtype.kind not in "OT" for x in args if hasattr(x, "dtype"))
             return getattr(kernels(module), name)(body, *args) if large else body(*args)
 
@@ -63,9 +68,9 @@ class Cpu(LikeNumPy):
 
     def fused_matmul(self, body: Function, a: Any, b: Any) -> Any:
         """Two small sparse factors may still make many pairs."""
-        if hasattr(b, "nnz") and a.nnz * b.nnz >= self.large:
-            many = max(a.nnz, b.nnz) >= self.large
-            if many or b.segments(0).counts[a.segments(1).ids].sum() >= self.large:
+        if hasattr(b, "nnz") and a.nnz * b.nnz >= (least := self.large / SORTED):
+            many = max(a.nnz, b.nnz) >= least
+            if many or b.segments(0).counts[a.segments(1).ids].sum() >= least:
                 return kernels("rows").product(a, b)
         return body(a, b)
 
@@ -98,12 +103,15 @@ class Cpu(LikeNumPy):
         return kernels("dense").joined(arrays, np.result_type(*arrays))
 
     def where(self, condition: Array, a: Any, b: Any) -> Array:
-        return (kernels("dense") if self.is_large(condition) else np).where(condition, a, b)
+        return (kernels("dense") if self.is_large(condition, SCATTERED) else np).where(
+            condition, a, b
+        )
 
     def argsort(self, keys: Array) -> Array:
-        if self.is_large(keys) and keys.dtype.char in "fd" and keys.shape[-1] < 2**31:
+        large = self.is_large(keys, SORTED)
+        if large and keys.dtype.char in "fd" and keys.shape[-1] < 2**31:
             return kernels("sort").argsort_floats(keys)
-        many_ids = keys.ndim == 1 and keys.dtype in self.id_dtypes and self.is_large(keys)
+        many_ids = large and keys.ndim == 1 and keys.dtype in self.id_dtypes
         return kernels("sort").argsort(keys) if many_ids else super().argsort(keys)
 
     def indices(self, columns: Sequence[Array]) -> Array:
@@ -112,7 +120,7 @@ class Cpu(LikeNumPy):
         return super().indices(columns)
 
     def searchsorted(self, boundaries: Array, x: Array) -> Array:
-        if self.is_large(x) and len(boundaries):
+        if self.is_large(x, SORTED) and len(boundaries):
             return kernels("sort").searchsorted(boundaries, x)
         return super().searchsorted(boundaries, x)
 
@@ -143,7 +151,9 @@ class Cpu(LikeNumPy):
         table, picks, weights = rows
         row_shape, n = table.shape[1:], segments.num_segments
         width = math.prod(row_shape)
-        if segments.size * width >= self.large and table.size and n:
+        plain = width == 1 and picks is None and not segments.padded and dtype.kind != "b"
+        work = segments.size * width * (SCATTERED if plain else SORTED)
+        if work >= self.large and table.size and n:
             return kernels("reduce").reduce(kind, rows, segments, dtype, divisors)
         ids, at = segments.ids, None
         if segments.padded or (picks is not None and picks.padded):
@@ -166,12 +176,12 @@ class Cpu(LikeNumPy):
         return out.astype(dtype, "C", copy=False)
 
     def dots(self, a: Array, rows: Any, b: Array, columns: Any, dtype: np.dtype) -> Array:
-        large = len(a if rows is None else rows) * a.shape[1] >= self.large
+        large = len(a if rows is None else rows) * a.shape[1] * SORTED >= self.large
         return (kernels("dots").dots if large else super().dots)(a, rows, b, columns, dtype)
 
     def count(self, segments: Any) -> Array:
         n = segments.num_segments
-        if segments.size >= self.large:
+        if segments.size * SCATTERED >= self.large:
             return kernels("sort").count(segments)
         return np.bincount(segments.ids, minlength=n)[:n]
 
@@ -181,7 +191,7 @@ class Cpu(LikeNumPy):
         return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
 
     def unique(self, keys: Array) -> tuple[Array, Array]:
-        if keys.size >= self.large and keys.dtype.kind != "T":
+        if keys.size * SORTED >= self.large and keys.dtype.kind != "T":
             return kernels("unique").unique(keys, self._unique_in_python)
         if keys.dtype.kind in "OT":
             return self._unique_in_python(keys)
@@ -210,7 +220,7 @@ class Cpu(LikeNumPy):
         return super().is_sorted(ids, strictly)
 
     def rises_within(self, ids: Array, offsets: Array) -> bool:
-        if self.is_large(ids):
+        if self.is_large(ids, SCATTERED):
             return kernels("sort").rises_within(ids, offsets)
         return super().rises_within(ids, offsets)
 
