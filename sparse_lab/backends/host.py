@@ -39,6 +39,8 @@ def host_array(x: Any) -> np.ndarray:
     if array.dtype.kind == "O" or (array.dtype is not getattr(x, "dtype", 0) and _suspect(array)):
         objects = x.astype(object) if hasattr(x, "astype") else x
         array = _from_objects(np.asarray(objects, dtype=object))
+    if array.dtype.kind in "mM" and isinstance(x, (list, tuple)):
+        _check_times(x, array)
     if dtypes.family(array.dtype) == "V" or array.dtype.name in ("float128", "complex256"):
         raise TypeError(
             f"The dtype {array.dtype} is not supported. "
@@ -70,6 +72,18 @@ def _suspect(array: np.ndarray) -> bool:
     if array.dtype.char in "dD":
         return bool(((abs(array) >= 2**53) & (abs(array) < np.inf)).any())
     return array.dtype.kind in "US"
+
+
+def _check_times(items: Any, array: np.ndarray) -> None:
+    """NumPy gives all times the finest of their units, in which a distant one wraps around."""
+    if {getattr(item, "dtype", "") for item in items} == {array.dtype}:
+        return
+    for given, kept in zip(map(host_array, items), array, strict=True):
+        if kept.astype(given.dtype).tobytes() != given.tobytes():
+            raise ValueError(
+                f"{given} does not fit in {array.dtype}, which another value needs. "
+                "Convert all to one unit with astype."
+            )
 
 
 def _from_objects(objects: np.ndarray) -> np.ndarray:

@@ -30,6 +30,9 @@ def test_large_integers_stay_apart(keys):
         ([np.array([2**63 + 1], np.uint64), np.array([-1])], "losing digits"),
         (pd.DataFrame({"key": [BIG], "other": [0.5]}), "losing digits"),
         (pd.Series(["a", "b", None] * 30_000), "position 2 holds"),
+        ([np.datetime64("3000-01-01"), np.datetime64(1, "ns")], "3000-01-01 does not fit"),
+        ((np.timedelta64(1, "ns"), np.timedelta64(10**6, "D")), "1000000 days does not fit"),
+        ([[np.datetime64("1500"), np.datetime64(1, "ns")]], "1500 does not fit"),
         ([b"1", 1], "position 1 holds 1"),
         ([b"nan", np.nan], "position 1 holds nan"),
     ],
@@ -52,6 +55,11 @@ def test_keys_keep_a_nul_at_their_end(keys, form, repeats):
     assert np.asarray(x[3]).item() == keys[3]
     with pytest.raises(ValueError, match="ends in a NUL"):
         sl.from_dense(given, ignore_value=keys[0])
+
+
+def test_one_tensorflow_string_keeps_a_nul_at_its_end():
+    tf = pytest.importorskip("tensorflow", reason="TensorFlow is not installed")
+    assert sl.to(tf.constant(b"a\0"), "numpy").item() == b"a\0"
 
 
 @pytest.mark.parametrize("sign", ["ne", "gt", "lt"])
@@ -134,6 +142,7 @@ DAYS = np.array(["2021-03-04", "NaT", "1999-01-01", "2021-03-04", "NaT"], "datet
         pd.Series(DAYS),
         pd.Series(DAYS).fillna(DAYS[0] + 1).dt.tz_localize("UTC"),
         [datetime.date(2020, 1, day) for day in (5, 1, 9, 5, 1)],
+        [*DAYS[:4], DAYS[4].astype("datetime64[ns]")],
         [datetime.time(hour) for hour in (5, 1, 9, 5, 1)],
     ],
 )

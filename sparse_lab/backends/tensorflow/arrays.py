@@ -135,7 +135,7 @@ class TensorFlowArrays(Backend):
         return tf.constant(array.astype(object), tf.string) if is_text else tf.constant(array)
 
     def to_numpy(self, x: Array) -> np.ndarray:
-        return np.asarray(x.numpy())
+        return np.asarray(x.numpy(), self.dtype(x))  # one string, as bytes, would lose a last NUL
 
     def dtype(self, x: Array) -> np.dtype:
         return np.dtype(x.dtype.as_numpy_dtype)
