@@ -536,6 +536,7 @@ def _axes(axis: Given, rank: int) -> list[int]:
 def _along_axes(call: SeenCall, values: Named, axis: Given = None, flag: Given = None) -> Steps:
     builtin = call.callee.startswith("builtins")  # whose second argument is no axis
     _require(axis is None or not (builtin or getattr(axis.value, "kind", "") == "array"))
+    _require(not builtin or call.how == "sum" or _vector(values))  # it compares whole rows
     gone = [0] if builtin else _axes(axis, values.array.data.ndim)
     shape = [1 if at in gone else size for at, size in enumerate(values.array.data.shape)]
     targets = np.broadcast_to(np.arange(call.result.data.size).reshape(shape), values.data.shape)

@@ -51,7 +51,8 @@ class Teller:
         name, text = name_of(node), ast.unparse(node)
         texts = self.names.setdefault(name, [])
         # The same call may give two different answers, as a random one does.
-        text += str(id(node)) if isinstance(node, ast.Call) and not self.library else ""
+        calls = not self.library and any(isinstance(x, ast.Call) for x in ast.walk(node))
+        text += str(id(node)) * calls
         texts += [] if text in texts else [text]
         return name + "′" * texts.index(text)
 

@@ -276,3 +276,32 @@ def test_a_dense_target_is_not_headed_as_what_is_stored():
     given = {"v": np.arange(5.0), "x": sl.SparseTensor([[1], [3]], [8.0, 9], (5,))}
     words = Drawing(steps_of("return sl.put(v, x)", **given)[-1].svg).words
     assert "what it means" in words and "what is stored" not in words
+
+
+@pytest.mark.parametrize(("dtype", "fits"), [("uint8", False), ("bool", False), ("int64", True)])
+def test_a_running_sum_ends_in_the_total_only_if_its_dtype_holds_that(dtype, fits):
+    step = steps_of(f"return np.cumsum(v, dtype='{dtype}')", v=np.array([1, 1, 1, 255]))[-1]
+    assert ("is the total" in step.caption) == fits
+
+
+def test_two_parts_that_are_spelled_alike_but_call_something_have_two_names():
+    given = {"v": np.arange(3), "p": iter([[0, 1], [2, 2]])}
+    step = steps_of("return v[next(p)] - v[next(p)]", **given)[-1]
+    assert {name for (name, _), _ in step.arrows} == {"v[next(p)]", "v[next(p)]′"}
+
+
+def test_a_vector_that_fills_a_row_is_not_said_to_have_rows():
+    given = {"m": np.zeros((2, 3)), "p": np.array([False, True]), "v": np.arange(3.0)}
+    assert steps_of("m[p] = v\n    return m", **given)[-2].caption.startswith("v goes to m[1], so")
+
+
+@pytest.mark.parametrize("function", ["max", "min"])
+def test_python_compares_whole_rows_though_columns_would_give_the_same(function):
+    assert steps_of(f"return {function}(rows)", rows=[[1, 2], [3, 4]])[-1].arrows == []
+
+
+@pytest.mark.parametrize("read", ["out[p]", "out[:, p]", "np.take(out, p)"])
+def test_entries_fetch_from_their_own_segments_only_where_they_went(read):
+    given = {"out": np.zeros((3, 3)), "p": np.array([2, 0, 2]), "m": np.ones((3, 3))}
+    step = steps_of(f"np.add.at(out, p, m)\n    return {read}", **given)[-1]
+    assert ("its own segment" in step.caption) == (read == "out[p]")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sparse_lab.trace.folds import agree, fold
 from sparse_lab.trace.links import cell_at
 from sparse_lab.trace.moves import is_known
 from sparse_lab.trace.reader import is_finished, renamed, worker_of
@@ -215,8 +216,10 @@ def _cumsum(step: TracedStep) -> str:
     source, output, (cell,) = step.inputs[0].data, step.output, phrases.examples(step)
     working = phrases.terms([number(x * 1) for x in source[: cell + 1]], cell + 1)
     worked = equation(place(output, cell), working, phrases.held(output, [cell]), output.data)
-    counts, total = ", in which True counts 1" * (source.dtype == bool), number(output.data[-1])
-    return f"A running sum{counts}: {worked}. The last one, {total}, is the total."
+    counts = ", in which True counts 1" * (source.dtype == bool != output.data.dtype)
+    fits = agree(fold("sum", source[:, None]), output.data[-1:])
+    total = f" The last one, {number(output.data[-1])}, is the total."
+    return f"A running sum{counts}: {worked}.{total * fits}"
 
 
 def _ravel(step: TracedStep) -> str:

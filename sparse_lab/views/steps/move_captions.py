@@ -188,7 +188,7 @@ class Move:
         times = ""
         if count > 1 and source.data.ndim and (origins == origins[0]).all():
             origins, count, times = origins[:1], 1, f" {count:,} times"
-        if not count or not source.data.ndim:
+        if not count or source.data.ndim < 1 + (width > 1):  # it is one value, or one row
             who, count = (source.name or "The constant") if count else "No entry", 1
         elif source.data.size > len(source.data) * width:
             who = some((place(source, at * width, width) for at in origins[:MOST_TERMS]), count)

@@ -93,7 +93,10 @@ class Tones:
         if step.kind != "gather" or not (ids := [self._look(x.array) for x in step.ids]):
             return False
         own = (x for x in self.reductions if [self._look(y.array) for y in x.ids] == ids)
-        return any(self.lined_up(x.output.value, step.routes[0].source.value) for x in own)
+        back = step.routes[0]  # the same ids may steer along another axis, or be clipped
+        own = (x for x in own if unit_count(x) * back.width == back.source.data.size)
+        own = (x for x in own if np.array_equal(x.routes[0].targets, back.origins))
+        return any(self.lined_up(x.output.value, back.source.value) for x in own)
 
     def reorders(self, step: TracedStep) -> bool:
         """Tell whether a move only picks or sorts entries, which then keep their colours."""
