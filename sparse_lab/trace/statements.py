@@ -355,7 +355,9 @@ class Statements:
             return
         variables, header = self.event.variables, self.loops[node]
         self._note([Named(name, value) for name, value in variables.items()])
-        self._forget(len(self.steps), dict(self.origins))
+        first = len(self.steps)
+        self._side_effects([])  # as of a generator
+        self._forget(first, dict(self.origins))
         unknown = []
         for name, walked in _walked(node.target, node.iter, header):
             if name not in variables or not is_data(variables[name]):

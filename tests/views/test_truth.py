@@ -305,3 +305,20 @@ def test_entries_fetch_from_their_own_segments_only_where_they_went(read):
     given = {"out": np.zeros((3, 3)), "p": np.array([2, 0, 2]), "m": np.ones((3, 3))}
     step = steps_of(f"np.add.at(out, p, m)\n    return {read}", **given)[-1]
     assert ("its own segment" in step.caption) == (read == "out[p]")
+
+
+def test_an_order_that_is_clipped_does_not_reorder():
+    body = "return np.take(v[:2], np.argsort(v), mode='clip')"
+    assert steps_of(body, v=np.array([3, 1, 4]))[-1].caption.startswith("Each id fetches")
+
+
+def test_a_cell_is_not_quoted_after_a_generator_has_changed_it():
+    body = "first = v[0]\n    for x in (v.pop(0) for _ in range(2)):\n        y = x * first"
+    steps = steps_of(body, v=[3, 1, 4])
+    assert not any("v[0] is 3" in step.caption for step in steps if step.data.round)
+
+
+def test_a_call_that_gives_none_may_have_moved_equal_values():
+    source = "def g(v):\n    w = v.reverse()\n    return v[0]\ndef f(v):\n    y = g(v)"
+    step = sl.explain(in_a_cell(source), [3, 1, 3]).steps[1]
+    assert (step.data.kind, step.arrows) == ("call", [])
