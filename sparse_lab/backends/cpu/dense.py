@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -92,7 +93,7 @@ def safe_mean(body: Any, x: np.ndarray, weights: np.ndarray, axes: tuple[int, ..
     return out
 
 
-@compiled
+@partial(compiled, any_order=True)
 def _row_means(x: Any, weights: Any, out: Any, start: int, stop: int) -> None:
     width = uint64(len(x) // len(out))
     for row in range(uint64(start), uint64(stop)):

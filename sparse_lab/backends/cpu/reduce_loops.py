@@ -19,7 +19,7 @@ from ..combine import COMBINE
 from .entries import finished, lacks_row, prefetch_entry, row_at, value_at
 from .jit import compiled, prefetch, prefetch_row, registers
 
-AHEAD = 80
+AHEAD = 40
 """How many entries early a row is asked for, so that it has arrived when its turn comes."""
 
 
@@ -102,13 +102,13 @@ def scatter_runs(kind: str) -> Callable[..., bool]:
 
 @register_jitable
 def _four(combine: Any, entries: Any, i: int, like: Any) -> Any:
-    """Four entries from `i` on, combined in pairs, so that the steps need not wait in line."""
+    """Four entries from `i` on, combined apart, so that they need not wait for the total."""
     table, rows, weights, _ = entries
     a = value_at(table, row_at(rows, i), weights, i, like)
     b = value_at(table, row_at(rows, i + 1), weights, i + 1, like)
     c = value_at(table, row_at(rows, i + 2), weights, i + 2, like)
     d = value_at(table, row_at(rows, i + 3), weights, i + 3, like)
-    return combine(combine(a, b), combine(c, d))
+    return combine(combine(combine(a, b), c), d)  # pairs would be half vectorised, with a branch
 
 
 @functools.cache
@@ -124,7 +124,7 @@ def scatter_rows(kind: str, short: int) -> Callable[..., bool]:
         width, valid, row = uint64(short or width), True, registers(out)
         height, n = uint64(len(table)) // width, uint64(len(out)) // width
         for i in range(start, stop):
-            soon = min(i + AHEAD // 4, stop - 1)
+            soon = min(i + AHEAD // 2, stop - 1)
             ahead = short or min(int64(width), 64)  # the processor will follow a longer row
             prefetch_row(table, row_at(rows, soon) * width, ahead)
             prefetch_row(out, uint64(ids[uint64(soon)]) * width, ahead)

@@ -46,7 +46,7 @@ def _exponentials(values: np.ndarray, segments: Any, always_shift: bool = False)
 
 def _spread(formula: str, values: Any, results: Any, segments: Any, out: np.ndarray) -> np.ndarray:
     width, given = values.size // len(values), map(as_input, (values, results, segments.ids))
-    loop = _spreading(formula, width == 1)
+    loop = _spreading(formula, width == 1, values is out)
     on_all_cores(loop, *given, out.reshape(-1), width, length=len(values), cost=width)
     return out
 
@@ -61,8 +61,8 @@ def _is_moderate(values: Any, start: int, stop: int) -> bool:
 
 
 @functools.cache
-def _spreading(formula: str, narrow: bool) -> Callable[..., None]:
-    """Each value meets the result of its segment."""
+def _spreading(formula: str, narrow: bool, in_place: bool) -> Callable[..., None]:
+    """Each value meets the result of its segment. Arrays that overlap would not be vectorised."""
     apply = SPREAD[formula]
 
     def loop(
@@ -74,6 +74,7 @@ def _spreading(formula: str, narrow: bool) -> Callable[..., None]:
             read_ahead(values, own)
             read_ahead(ids, i)
             for column in range(width):
-                out[own + column] = apply(values[own + column], results[shared + column])
+                value = out[own + column] if in_place else values[own + column]
+                out[own + column] = apply(value, results[shared + column])
 
-    return compiled(loop, formula, narrow)
+    return compiled(loop, formula, narrow, in_place)
