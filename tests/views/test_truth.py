@@ -322,3 +322,10 @@ def test_a_call_that_gives_none_may_have_moved_equal_values():
     source = "def g(v):\n    w = v.reverse()\n    return v[0]\ndef f(v):\n    y = g(v)"
     step = sl.explain(in_a_cell(source), [3, 1, 3]).steps[1]
     assert (step.data.kind, step.arrows) == ("call", [])
+
+
+@pytest.mark.parametrize("kind", ["max", "min", "argmax", "argmin"])
+def test_a_nan_that_wins_is_not_just_called_the_largest_or_smallest(kind):
+    steps = sl.explain(getattr(sl, f"segment_{kind}"), [1, np.nan, 3, 4], [0, 0, 1, 1]).steps
+    told = [step.caption for step in steps if "have id" in step.caption]
+    assert len(told) > 1 and all(("NaN beats every number" in x) == ("id 0" in x) for x in told)

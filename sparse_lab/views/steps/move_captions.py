@@ -66,6 +66,9 @@ class Move:
         if step.how == "count":
             return f"{lead}, so {plain}."
         texts, (_, joins, start), remark = self._carried(), _REDUCTIONS[step.how], ""
+        won = self._routes.carried(self._members) if step.how.startswith("arg") else self._row
+        if step.how.endswith(("max", "min")) and (won != won).any():
+            joins += " (a NaN beats every number)"
         if step.how.startswith("arg"):
             return f"{lead}. Of {some(texts, total)}, {joins} is first met at {plain}."
         if self._old is not None and step.fresh:
