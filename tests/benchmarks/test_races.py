@@ -64,3 +64,11 @@ def test_a_wrong_result_is_caught(wrong):
     check(Cells([[1, 0], [0, 1]], [7, 5]))
     with pytest.raises(AssertionError):
         check(wrong)
+
+
+def test_a_sampled_product_that_rounds_to_zero_still_agrees():
+    ours = sl.sampled_matmul([[1.0]], [[1e-9, 5.0]], sl.from_dense([[1, 1]]))
+    check = verify.checker("sampled_matmul", ours, np)
+    check(Cells([[0, 0], [0, 1]], [0.0, 5.0]))
+    with pytest.raises(AssertionError):
+        check(Cells([[0, 0], [0, 1]], [1e-9, 0.0]))

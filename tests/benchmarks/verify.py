@@ -40,6 +40,8 @@ def comparable(op, result, ours, xp):
         found = entries(result, ours.shape, xp)
         if op in ("bucketize", "column_ids", "softmax", "log_softmax"):  # the cells are known
             return [found[1] if found else xp.asarray(result)]
+        if op == "sampled_matmul":  # every cell is stored, even where a peer rounds to zero
+            return list(found)
         if op == "random.dropout":  # what it keeps differs, but not the count or the sum by much
             return [xp.log(xp.asarray([len(found[1]), float(found[1].sum())]))]
         return [part[found[1] != 0] for part in found]  # some peers store no zeros
