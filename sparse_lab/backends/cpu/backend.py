@@ -21,17 +21,17 @@ SCATTERED, SORTED = 4, 16
 
 # The modules whose function of an op's name replaces that op's body on large input, and what an
 # element costs the body.
-_FUSED: dict[str, tuple[Any, ...]] = {
-    "softmax": (SCATTERED, "segment_softmax", "segment_log_softmax", "segment_logsumexp"),
-    "winners": (SORTED, "segment_argmax", "segment_argmin", "top_k"),
-    "running": (SORTED, "segment_cumsum", "segment_cumprod", "segment_cummax", "segment_cummin"),
-    "variance": (SORTED, "segment_var", "segment_std"),
-    "ordering": (SORTED, "segment_rank", "segment_quantile", "segment_top_k"),
-    "cells": (SORTED, "coalesce", "add", "maximum", "minimum", "put", "multiply"),
-    "index": (SCATTERED, "gather", "scatter", "from_dense"),
-    "dense": (SCATTERED, "safe_divide", "safe_mean", "greater", "rowwise_segment_sum"),
-    "sort": (SORTED, "bucketize", "sort_by_segment"),
-    "rows": (SCATTERED, "take", "to_dense"),
+_FUSED = {
+    ("softmax", SCATTERED): ("segment_softmax", "segment_log_softmax", "segment_logsumexp"),
+    ("winners", SORTED): ("segment_argmax", "segment_argmin", "top_k"),
+    ("running", SORTED): ("segment_cumsum", "segment_cumprod", "segment_cummax", "segment_cummin"),
+    ("variance", SORTED): ("segment_var", "segment_std"),
+    ("ordering", SORTED): ("segment_rank", "segment_quantile", "segment_top_k"),
+    ("cells", SORTED): ("coalesce", "add", "maximum", "minimum", "put", "multiply"),
+    ("index", SCATTERED): ("gather", "scatter", "from_dense"),
+    ("dense", SCATTERED): ("safe_divide", "safe_mean", "greater", "rowwise_segment_sum"),
+    ("sort", SORTED): ("bucketize", "sort_by_segment"),
+    ("rows", SCATTERED): ("take", "to_dense"),
 }
 
 
@@ -56,15 +56,18 @@ class Cpu(LikeNumPy):
 
     def fused(self, body: Function) -> Function:
         name = body.__name__
-        module = next((module for module, names in _FUSED.items() if name in names), "")
+        found = [key for key, names in _FUSED.items() if name in names]
+        if not found:
+            return super().fused(body)
+        [(module, cost)] = found
 
         def by_size(*args: Any) -> Any:
-            least = self.large / _FUSED[module][0]
+            least = self.large / cost
             large = any(getattr(x, "nnz", getattr(x, "size", 0)) >= least for x in args)
             large = large and all(x.dtype.kind not in "OT" for x in args if hasattr(x, "dtype"))
             return getattr(kernels(module), name)(body, *args) if large else body(*args)
 
-        return by_size if module else super().fused(body)
+        return by_size
 
     def fused_matmul(self, body: Function, a: Any, b: Any) -> Any:
         """Two small sparse factors may still make many pairs."""
@@ -103,9 +106,8 @@ class Cpu(LikeNumPy):
         return kernels("dense").joined(arrays, np.result_type(*arrays))
 
     def where(self, condition: Array, a: Any, b: Any) -> Array:
-        return (kernels("dense") if self.is_large(condition, SCATTERED) else np).where(
-            condition, a, b
-        )
+        large = self.is_large(condition, SCATTERED)
+        return (kernels("dense") if large else np).where(condition, a, b)
 
     def argsort(self, keys: Array) -> Array:
         large = self.is_large(keys, SORTED)

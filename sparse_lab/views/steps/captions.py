@@ -216,7 +216,7 @@ def _cumsum(step: TracedStep) -> str:
     source, output, (cell,) = step.inputs[0].data, step.output, phrases.examples(step)
     working = phrases.terms([number(x * 1) for x in source[: cell + 1]], cell + 1)
     worked = equation(place(output, cell), working, phrases.held(output, [cell]), output.data)
-    counts = ", in which True counts 1" * (source.dtype == bool != output.data.dtype)
+    counts = ", in which True counts 1" * (source.dtype == bool and output.data.dtype != bool)
     fits = agree(fold("sum", source[:, None]), output.data[-1:])
     total = f" The last one, {number(output.data[-1])}, is the total."
     return f"A running sum{counts}: {worked}.{total * fits}"

@@ -265,8 +265,10 @@ class Move:
         if tones.goes_back(step) and not tones.reorders(step):
             own = any(is_one(routes.source.value, x.output.value) for x in tones.reductions)
             return f"Each entry fetches the {'result' if own else 'value'} of its own segment"
-        twice = step.kind == "gather" and np.bincount(routes.origins).max() > 1  # as if clipped
-        if twice or not tones.reorders(step):
+        # An order that was clipped fetches some value twice.
+        if not tones.reorders(step) or (
+            step.kind == "gather" and np.bincount(routes.origins).max() > 1
+        ):
             return f"Each id fetches the {thing} that it points at"
         if step.how == "slice" and (column := step.output.array.axes_of):
             return f"This is column {column[1][0]} of {short(routes.source.name)}"
