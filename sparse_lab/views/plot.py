@@ -324,13 +324,9 @@ def _count(ids: Any, given: list[Any]) -> int | None:
     counts = [len(x) for x in given if not isinstance(x, Mapping | Segments)]
     counts += sorted((x.num_segments for x in given if type(x) is Segments), reverse=True)
     keys = [key for x in given if isinstance(x, Mapping) for key in x if isinstance(key, Integral)]
-    return (
-        counts[0]
-        if counts
-        else int(max(*keys, np.max(to(ids, "numpy"), initial=0))) + 1
-        if keys
-        else None
-    )
+    if counts:
+        return counts[0]
+    return int(max(*keys, np.max(to(ids, "numpy"), initial=0))) + 1 if keys else None
 
 
 def _one_each(items: Any, count: int, name: str, noun: str) -> np.ndarray:

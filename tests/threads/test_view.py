@@ -56,9 +56,8 @@ def test_captions_and_pictures_follow_the_numbers():
         "Thread 2, with values[2] = 5, writes 5 to out[1]",
         "out[0] ends as 3 and should be 5",
     ]
-    boxes = [
-        [t for t in texts(step) if re.fullmatch(r"(read|write) \d", t)] for step in picture.steps
-    ]
+    in_time = [sorted(Drawing(step.svg).cells, key=lambda cell: cell.x) for step in picture.steps]
+    boxes = [[x.text for x in cells if x.text.startswith(("read", "write"))] for cells in in_time]
     told = ["read 0", "read 0", "write 2", "write 3", "read 0", "write 5"]
     assert boxes == [told[:n] for n in range(8)]
     assert [("should be 5" in texts(step)) for step in picture.steps] == [False] * 7 + [True]
@@ -109,6 +108,25 @@ def test_a_thread_at_a_barrier_cannot_be_moved():
     picture.buttons["thread 0"].click()
     assert picture.current.caption.startswith("Thread 0 reads 1 from tile[0]")
     assert "barrier" in texts(picture.current)
+
+
+def test_a_barrier_stands_in_the_lanes_of_its_own_block():
+    order = [2, 3, 2]
+    picture = sl.explain_threads(
+        kernels.block_sums, range(4), [0.0] * 2, True, blocks=2, order=order
+    )
+    drawing = Drawing(picture.steps[3].svg)
+    lanes = [drawing.texts(f"block {n // 2}, thread {n}") for n in range(4)]
+    assert lanes == [[], [], ["write 2", "barrier"], ["write 3", "barrier"]]
+
+
+def rereads(values, out):
+    out[0] = values[0] * values[0] + values[1]
+
+
+def test_a_cell_that_is_read_twice_is_named_once():
+    caption = sl.explain_threads(rereads, [3, 4], [0], threads=1).steps[1].caption
+    assert caption.startswith("Thread 0, with values[0] = 3 and values[1] = 4, writes 13")
 
 
 def test_the_search_finds_a_missing_barrier():
@@ -322,4 +340,4 @@ def test_a_saved_page_steps_and_focus_lights_what_went_into_a_write(browser, tmp
         .map((g) => g.querySelector("text").textContent)"""
     )
     page.close()
-    assert lit == ["read 0", "0", "write 3", "3"]  # and not thread 0's "write 2"
+    assert lit == ["read 0", "write 3", "0", "3"]  # and not thread 0's "write 2"

@@ -15,6 +15,7 @@ MARGIN = 12
 CELL_WIDTH = 48
 CELL_HEIGHT = 30
 CELL_FONT = 13
+GAP = 4  # between two cells
 
 PLAYER = files(__package__) / "player"
 STYLE = (PLAYER / "player.css").read_text(encoding="utf-8")

@@ -3,71 +3,20 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from sparse_lab.trace.values import Array
 from sparse_lab.views.draw.blocks import CODE_FONT, NOTE_FONT, Block, beside, label, stack
-from sparse_lab.views.draw.canvas import CELL_FONT, CELL_HEIGHT, Canvas, Look, Point
-from sparse_lab.views.draw.router import Box
+from sparse_lab.views.draw.canvas import CELL_FONT, CELL_HEIGHT, GAP, Canvas
+from sparse_lab.views.draw.painter import USUAL, Painter
 from sparse_lab.views.draw.text import clip, number, text_width
 
-GAP = 4
-NARROWEST, USUAL, WIDEST = 30, 52, 132
+NARROWEST, WIDEST = 30, 132
 MOST_ROWS = 10
 HEADER = 16
 _SKIP = 18  # the room that a run of hidden entries takes
-
-
-class Style(NamedTuple):
-    """How one cell looks. `text` replaces its value; `note` goes beside it."""
-
-    tone: int | None = None
-    look: Look = "plain"
-    key: int | None = None
-    lit_by: tuple[int, ...] = ()
-    text: str | None = None
-    note: str = ""
-    tip: str = ""
-
-    def draw(
-        self, canvas: Canvas, x: float, y: float, width: float, height: float = CELL_HEIGHT
-    ) -> Box:
-        """Draw a cell that holds `text`."""
-        looks = x, y, self.text or "", self.tone, self.look
-        return canvas.cell(
-            *looks, width=width, height=height, key=self.key, lit_by=self.lit_by, tip=self.tip
-        )
-
-
-class CellPainter:
-    """Decides how cells look. A cell is an array and a position in its flattened data."""
-
-    digits = 3
-    usual: float = USUAL  # the width of a strip's cells, where there is room
-
-    @cached_property
-    def boxes(self) -> dict[tuple[Array, int], Box]:
-        """Where each cell was last drawn: that is where its arrows go."""
-        return {}
-
-    def style(self, array: Array, cell: int) -> Style:
-        """Return the look of one cell."""
-        return Style()
-
-    def text(self, array: Array, cell: int) -> str:
-        """Return the value of one cell, written out."""
-        return number(array.data.flat[cell], self.digits)
-
-    def draw(self, canvas: Canvas, at: Point, width: float, array: Array, cell: int) -> Style:
-        """Draw one cell, and return how it looks."""
-        style = self.style(array, cell)
-        style = style._replace(text=self.text(array, cell)) if style.text is None else style
-        self.boxes[array, cell] = style.draw(canvas, *at, width)
-        return style
 
 
 def pick(count: int, most: int, wanted: Iterable[int] = ()) -> list[int]:
@@ -144,24 +93,30 @@ class Strips(Block):
     def __init__(
         self,
         lines: Sequence[Strip],
-        painter: CellPainter,
+        painter: Painter,
         room: float,
         gutter: float | None = None,
         wanted: Sequence[int] = (),
         below: bool = False,
         prefix: str = "",
+        fixed: tuple[float, float] | None = None,
     ) -> None:
-        """`below` puts the positions under the cells, each after `prefix` if that fits."""
+        """`below` puts the positions under the cells, each after `prefix` if that fits.
+
+        Given a `fixed` width and height to keep for each cell, it draws them all.
+        """
         self.lines, self.painter, self.below = lines, painter, below
         self.gutter = gutter_for(line.name for line in lines) if gutter is None else gutter
         count, room = math.prod(lines[0].shape), room - self.gutter
-        self.entries, self.cell_width = self._fit(count, room, wanted)
+        fit = (list(range(count)), fixed[0]) if fixed else self._fit(count, room, wanted)
+        self.entries: list[int] = fit[0]
+        self.cell_width: float = fit[1]
         widths = (math.ceil(text_width(f"{prefix}{entry}", NOTE_FONT)) for entry in self.entries)
         titled = max([self.cell_width, *widths])
         self.prefix = prefix * (_Axis(self.entries, count, titled).length <= room)
         self.cell_width = titled if self.prefix else self.cell_width
         self.xs = _Axis(self.entries, count, self.cell_width)
-        self.ys = _Axis(range(len(lines)), len(lines), CELL_HEIGHT)
+        self.ys = _Axis(range(len(lines)), len(lines), fixed[1] if fixed else CELL_HEIGHT)
         width = self.gutter + (self.xs.length if count else 80)
         super().__init__(width, HEADER + self.ys.length - GAP + 13 * below, self._draw)
 
@@ -190,7 +145,7 @@ class Strips(Block):
 
     def _draw(self, canvas: Canvas, x: float, y: float) -> None:
         def note(x: float, y: float, text: str) -> None:
-            if text := clip(text, self.cell_width + GAP, NOTE_FONT):
+            if text := clip(text.strip(), self.cell_width + GAP, NOTE_FONT):
                 canvas.text(x, y, text, "note", "middle")
 
         x, half = x + self.gutter + self.indent, self.cell_width / 2
@@ -208,8 +163,8 @@ class Strips(Block):
             for skip in self.xs.skips:
                 note(x + skip, top + dy + 19, "…")
             for entry, dx in self.xs.starts.items():
-                at = x + dx, top + dy
-                style = self.painter.draw(canvas, at, self.cell_width, line.array, line.cell(entry))
+                cell = line.array, line.cell(entry)
+                style = self.painter.draw(cell, self.cell_width, canvas, x + dx, top + dy)
                 note(x + dx + half, index_y + 13, style.note * (self.below and not dy))
 
 
@@ -220,7 +175,7 @@ class Table(Strips):
         self,
         name: str,
         array: Array,
-        painter: CellPainter,
+        painter: Painter,
         room: float,
         wanted: Sequence[int] = (),
         numbered: str = "left",
@@ -251,7 +206,7 @@ class Table(Strips):
 
 
 def laid_out(
-    name: str, array: Array, painter: CellPainter, room: float, wanted: Sequence[int] = ()
+    name: str, array: Array, painter: Painter, room: float, wanted: Sequence[int] = ()
 ) -> tuple[Block, Sequence[Strips]]:
     """Draw a vector as a strip, a matrix as a table, and a higher rank as its matrices."""
     if array.data.ndim == 1:

@@ -22,9 +22,15 @@ def route(start: complex, end: complex, across: bool, cells: Sequence[Box]) -> s
         neck = stops.pop() + 3
         tip = neck + 8 + (8j if tip.imag > neck.imag else -8j)
     curves = [point for a, b in pairwise([tail, *stops, neck]) for point in _curve(a, b)]
-    head = [barb * (tip - neck) / abs(tip - neck) for barb in (-6 + 4j, 6 - 4j, -6 - 4j)]
-    first, last, *rest = (_written(point * way) for point in (tail, tip, *head, *curves))
-    return f"M{first}C{' '.join(rest[3:])}L{last}m{rest[0]}l{rest[1]} {rest[2]}"
+    return outline([point * way for point in (tail, *curves, tip)])
+
+
+def outline(points: Sequence[complex]) -> str:
+    """Return the SVG path of Bézier curves, and then of a line to the last point, with a head."""
+    way = (points[-1] - points[-2]) / abs(points[-1] - points[-2])
+    tail, *curves, tip = map(_written, points)
+    back, forth, other = (_written(barb * way) for barb in (-6 + 4j, 6 - 4j, -6 - 4j))
+    return f"M{tail}C{' '.join(curves)}L{tip}m{back}l{forth} {other}"
 
 
 def _at_a_corner(stop: complex, end: complex, cells: Sequence[Box]) -> bool:

@@ -6,16 +6,9 @@ from typing import Any
 
 from sparse_lab.trace.values import Array, Group, Other, ScalarValue, Sparse, Value
 from sparse_lab.views.draw.blocks import ROOM, Block, beside, flow, label, stack
-from sparse_lab.views.draw.canvas import CELL_HEIGHT, WRONG
-from sparse_lab.views.draw.grids import (
-    CellPainter,
-    Strip,
-    Strips,
-    Style,
-    Table,
-    cell_width_for,
-    laid_out,
-)
+from sparse_lab.views.draw.canvas import CELL_HEIGHT
+from sparse_lab.views.draw.grids import Strip, Strips, Table, cell_width_for, laid_out
+from sparse_lab.views.draw.painter import Painter
 from sparse_lab.views.draw.sparse_blocks import axis_names, compressed, meaning, titled, two_sides
 from sparse_lab.views.draw.summaries import left_out
 from sparse_lab.views.draw.text import number
@@ -69,7 +62,7 @@ def flattened(
 class Sheet:
     """Makes the blocks of one picture, with one painter."""
 
-    def __init__(self, painter: CellPainter, steady: bool = False) -> None:
+    def __init__(self, painter: Painter, steady: bool = False) -> None:
         """`steady` is for one picture of a series: it spends room on keeping things in place."""
         self.painter, self.steady = painter, steady
         self._drawn: dict[Array, tuple[str, set[int]]] = {}
@@ -168,12 +161,12 @@ class Sheet:
                 large += [self.value(*item, room, wanted) for item in group]
         return stack([flow(large, room), flow(small, room)], 10)
 
-    def chip(self, name: str, value: Value, room: float = ROOM, wrong: bool = False) -> Block:
-        """Draw a scalar, or anything else that takes a few words, as one cell after its name."""
-        text = brief(value, digits=self.painter.digits)
-        style = Style(WRONG, "wrong", text=text) if wrong else Style(text=text)
+    def chip(self, name: str, value: Value, room: float = ROOM) -> Block:
+        """Draw an array of one value, or anything that takes a few words, as a named cell."""
+        if not isinstance(value, Array):
+            self.painter.styles[value, 0].text = brief(value, digits=self.painter.digits)
         names = [label(name, "code", min(260, room / 2))] if name else []
         spare = room - sum(block.width + 10 for block in names)
-        width = min(spare, max(40, cell_width_for(text[:200]) + 8))
-        cell = Block(width, CELL_HEIGHT, partial(style.draw, width=width))
+        width = min(spare, max(40, cell_width_for(self.painter.text(value, 0)[:200]) + 8))
+        cell = Block(width, CELL_HEIGHT, partial(self.painter.draw, (value, 0), width))
         return beside([*names, cell], 10, centred=True)

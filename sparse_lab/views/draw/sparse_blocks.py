@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,15 +12,13 @@ from sparse_lab.views.draw.canvas import Canvas
 from sparse_lab.views.draw.grids import (
     HEADER,
     MOST_ROWS,
-    USUAL,
-    CellPainter,
     Strip,
     Strips,
-    Style,
     cell_width_for,
     gutter_for,
     laid_out,
 )
+from sparse_lab.views.draw.painter import USUAL, Painter, Style
 from sparse_lab.views.draw.summaries import spy
 from sparse_lab.views.draw.text import number
 
@@ -33,10 +32,11 @@ def axis_names(rank: int) -> list[str]:
     return known.get(rank, [f"axis {axis}" for axis in range(rank)])
 
 
-class _Meaning(CellPainter):
+class _Meaning(Painter):
     """Paints a dense grid of `x`, each cell like the stored entries that lie in it."""
 
-    def __init__(self, x: Sparse, painter: CellPainter) -> None:
+    def __init__(self, x: Sparse, painter: Painter) -> None:
+        super().__init__()
         self.values, self.painter = x.values, painter
         self.grid = Array(np.empty(x.shape, bool))
         self.stored: dict[int, list[int]] = {}
@@ -52,11 +52,11 @@ class _Meaning(CellPainter):
         if not styles:
             return Style(look="missing")
         marked = next((style for style in styles if style.look in ("strong", "wrong")), styles[0])
-        return marked._replace(lit_by=tuple(key for style in styles for key in style.lit_by))
+        return replace(marked, lit_by={key for style in styles for key in style.lit_by})
 
 
 def meaning(
-    x: Sparse, painter: CellPainter, room: float, result: tuple[Array, int] | None = None
+    x: Sparse, painter: Painter, room: float, result: tuple[Array, int] | None = None
 ) -> Block:
     """Draw `x` as a dense grid with gaps, or as a spy plot if that would not fit.
 
@@ -77,7 +77,7 @@ def meaning(
     return spy(x)
 
 
-def _with_result(table: Strips, painter: CellPainter, vector: Array, axis: int) -> Block:
+def _with_result(table: Strips, painter: Painter, vector: Array, axis: int) -> Block:
     """Put each row's or column's result next to it, unless those of columns are too wide."""
     needed = max(9 * len(painter.text(vector, at)) + 6 for at in range(len(vector.data)))
     width = table.cell_width if axis else min(62, max(table.cell_width, needed))
@@ -89,7 +89,7 @@ def _with_result(table: Strips, painter: CellPainter, vector: Array, axis: int) 
             top = y + (table.height + 18 if axis else HEADER + start)
             sign = (left + width / 2, top - 7, "↓") if axis else (left - 14, top + 19, "→")
             canvas.text(*sign, "note", "middle")
-            painter.draw(canvas, (left, top), width, vector, at)
+            painter.draw((vector, at), width, canvas, left, top)
 
     if not axis:
         return Block(table.width + 28 + width, table.height, draw)
@@ -97,7 +97,7 @@ def _with_result(table: Strips, painter: CellPainter, vector: Array, axis: int) 
 
 
 def compressed(
-    x: Sparse, painter: CellPainter, strips: Callable[..., Strips], room: float, gutter: float
+    x: Sparse, painter: Painter, strips: Callable[..., Strips], room: float, gutter: float
 ) -> Block:
     """Draw what CSR or CSC stores: each offset points at the entry where its line starts."""
     assert x.offsets
@@ -114,7 +114,7 @@ def compressed(
         tips[len(x.values.data)] = canvas.cell(*end, "end", look="missing", width=40)
         for line in offsets.entries:
             if tip := tips.get(starts.data[line]):
-                canvas.arrow(painter.boxes[starts, line], tip, painter.style(starts, line).tone)
+                canvas.arrow(painter.boxes[starts, line], tip, painter.tone(starts, line))
 
     return Block(max(block.width, entries.width + 40), block.height, draw)
 

@@ -13,10 +13,10 @@ from sparse_lab.trace.steps import Named, TracedStep, row_width
 from sparse_lab.trace.values import Array
 from sparse_lab.views.draw.blocks import Block, stack
 from sparse_lab.views.draw.canvas import WRONG, Look
-from sparse_lab.views.draw.grids import USUAL, gutter_for
+from sparse_lab.views.draw.grids import gutter_for
+from sparse_lab.views.draw.painter import USUAL, Arrow
 from sparse_lab.views.draw.sparse_blocks import axis_names
 from sparse_lab.views.gradient.captions import Narration, indexable, subject
-from sparse_lab.views.steps.painter import Arrow
 from sparse_lab.views.steps.scenes import Scene, Stage
 from sparse_lab.views.steps.substeps import Substep
 from sparse_lab.views.steps.tones import Tones
@@ -90,7 +90,7 @@ class GradientScene(Scene):
         self.colours = self.colours | _segments(operation)
         about, origin, painter = subject(operation), operation.origin, self.painter
         result = self._group(operation.result, operation.gradient, told.results)
-        start, look = painter.view(result[-1]), "wrong" if origin and origin.harmful else "strong"
+        start, look = self.view(result[-1]), "wrong" if origin and origin.harmful else "strong"
         # The input that the caption speaks of goes last, where the arrows arrive.
         others = [x for x in operation.inputs if x is not about][:2]
         inputs = {x: self._group(x.seen, x.so_far, complete=x.complete) for x in others}
@@ -108,10 +108,11 @@ class GradientScene(Scene):
         else:
             facing = dict(enumerate(inputs))
             block = self._between([result], [group[::-1] for group in inputs.values()])
-        painter.faded.update(map(painter.view, [*constants, *result[:-1]]))
-        painter.keys |= {(start, cell): cell for cell in self.sheet.shown(start)}
+        painter.faded.update(map(self.view, [*constants, *result[:-1]]))
+        for cell in self.sheet.shown(start):
+            painter.styles[start, cell].key = cell
         for given in facing.values():
-            self._join(given, start, *map(painter.view, inputs[given][-2:]))
+            self._join(given, start, *map(self.view, inputs[given][-2:]))
         loose = self.sheet.values(self._seen(x) for x in constants if x not in beside)  # type: ignore[misc]
         return stack([loose, block, self.sheet.omissions()], 6)
 
@@ -120,13 +121,13 @@ class GradientScene(Scene):
         painter, links = self.painter, _links(given)
         tangled = end.data.ndim > 1 and len(links) > max(start.data.size, end.data.size)
         for a, b in links:
-            painter.light(end, [b], a)
-            painter.light(values, [b], a)
-            stressed = (start, a) in painter.looks and (end, b) in painter.looks
+            self._mark(end, b, a, False)
+            self._mark(values, b, a, False)
+            stressed = painter.styles[start, a].look and painter.styles[end, b].look
             look: Look = "strong" if stressed else "plain"
             if stressed or not tangled:
                 look = look if np.asarray(given.slopes)[a, b] else "missing"
-                painter.arrows.append(Arrow((start, a), (end, b), painter.tone(end, b), look, a))
+                painter.arrows.append(Arrow((start, a), (end, b), painter.tone(end, b), look, [a]))
 
     def _group(
         self,
@@ -141,13 +142,13 @@ class GradientScene(Scene):
         cells = [] if x.cells is None else zip(axis_names(x.cells.shape[1]), x.cells.T, strict=True)
         parts = [*cells, (x.name, x.value), (_gradient_name(x, complete), gradient)]
         group = [Named(name, Array(np.atleast_1d(data))) for name, data in parts]
-        *faint, full = map(painter.view, group)
+        *faint, full = map(self.view, group)
         if tones is None and len(faint) > 2:
             tones = faint[0].data
         painter.faded.update(faint)
-        painter.own_tones |= {} if tones is None else dict.fromkeys(faint, tones)
+        painter.tones |= {} if tones is None else dict.fromkeys(faint, tones)
         usual = _GRADIENT if tones is None else tones
-        painter.own_tones[full] = np.where(np.isfinite(gradient).ravel(), usual, WRONG)
+        painter.tones[full] = np.where(np.isfinite(gradient).ravel(), usual, WRONG)
         painter.stress(full, stressed, look)
         self._stressed[group[-1]] = [cell // row_width(full) for cell in stressed]
         return group

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from sparse_lab.trace.steps import Named, TracedStep, row_width
 from sparse_lab.views.draw.blocks import Block, label, stack
 from sparse_lab.views.draw.canvas import CELL_HEIGHT, Canvas, Look
+from sparse_lab.views.draw.router import outline
 from sparse_lab.views.draw.text import number
 from sparse_lab.views.steps.substeps import Substep
 from sparse_lab.views.steps.tones import Tones
@@ -49,7 +50,9 @@ class Round:
                 look: Look = "strong" if key == focus and substep.route in (None, n) else "plain"
                 repeats = sum(edge[1:] == (sender, receiver) for edge in edges[:n])
                 curves.append(_curve(places[sender], places[receiver], turns[sender], repeats))
-                canvas.path(_outline(*curves[-1]), f"a {look}", tone if messages else None)
+                *bends, far, end = curves[-1]
+                way = [*bends, far, end + (far - end) / abs(far - end), end]
+                canvas.path(outline(way), f"a {look}", tone if messages else None)
                 labels += [(_first(messages, k, 2), tone, look, key)] if messages else []
             for spot, (text, tone, look, key) in zip(_spots(curves, places), labels, strict=False):
                 at, (w, h) = spot - _MESSAGE / 2, (_MESSAGE.real, _MESSAGE.imag)
@@ -86,12 +89,6 @@ def _curve(a: complex, b: complex, outward: complex, repeats: int) -> list[compl
         near, far = a + (b - a) / 3 + bend, b - (b - a) / 3 + bend
     rim = _NODE / 2 + (1 + 1j)
     return [a + (near - a) / _times(near - a, rim), near, far, b + (far - b) / _times(far - b, rim)]
-
-
-def _outline(start: complex, near: complex, far: complex, end: complex) -> str:
-    back = (far - end) / abs(far - end)
-    points = start, near, far, end + back, end, back * (7 + 4j), -back * (7 + 4j), back * (7 - 4j)
-    return "M{}C{} {} {}L{}m{}l{} {}".format(*(f"{p.real:.1f} {p.imag:.1f}" for p in points))
 
 
 def _spots(curves: list[list[complex]], nodes: list[complex]) -> list[complex]:

@@ -10,13 +10,13 @@ import numpy as np
 from sparse_lab.trace.links import Link, is_followed, links, reached
 from sparse_lab.trace.steps import Named, Routes, TracedStep, enclosed, row_width
 from sparse_lab.trace.values import Array, Other, ScalarValue, Sparse, Value, arrays_in, is_one
-from sparse_lab.views.draw.blocks import ROOM, Block, beside, flow, label, space, stack
-from sparse_lab.views.draw.canvas import CELL_HEIGHT, Canvas, Look
-from sparse_lab.views.draw.grids import Strip, Strips, cell_width_for, gutter_for
+from sparse_lab.views.draw.blocks import ROOM, Block, beside, flow, space, stack
+from sparse_lab.views.draw.canvas import Look
+from sparse_lab.views.draw.grids import Strip, Strips, gutter_for
+from sparse_lab.views.draw.painter import Arrow, Cell, Painter
 from sparse_lab.views.draw.sheet import Sheet, flattened
 from sparse_lab.views.draw.sparse_blocks import axis_names, meaning, titled, two_sides
 from sparse_lab.views.draw.summaries import segment_sizes
-from sparse_lab.views.steps.painter import Arrow, Cell, ScenePainter
 from sparse_lab.views.steps.phrases import examples
 from sparse_lab.views.steps.substeps import CELL_KINDS, Substep, links_of, unit_count
 from sparse_lab.views.steps.tones import KEPT, Tones, axes_of
@@ -44,8 +44,8 @@ class Scene:
 
     def __init__(self, substep: Substep, stage: Stage) -> None:
         self.substep, self.step, self.stage, self.tones = substep, substep.step, stage, stage.tones
-        self.painter = ScenePainter(stage.tones)
-        self.painter.usual = stage.cell_width
+        self.painter = Painter(stage.cell_width, stage.tones.of)
+        self._views: dict[tuple, Array] = {}
         self.sheet = Sheet(self.painter, steady=True)
         self.width = self.step.routes[0].width if self.step.routes else 1
         self.focus: Sequence[int] = ()  # the cells of the output that the caption is about
@@ -79,7 +79,7 @@ class Scene:
         if self.step.kind not in ("reduce", "normalise"):
             return None
         routes = self.step.routes[0]
-        entries = self.painter.view(routes.source)
+        entries = self.view(routes.source)
         if len(entries.data) <= 20 or len(self.sheet.shown(entries)) == entries.data.size:
             return None
         sizes = np.bincount(routes.targets, minlength=unit_count(self.step))
@@ -87,13 +87,21 @@ class Scene:
 
     # Laying out
 
+    def view(self, named: Named, made: bool = False) -> Array:
+        """Return the array that is drawn for a name. A step's output, `made`, is drawn apart."""
+        array = named.value if isinstance(named.value, Array) else None
+        key = made, named.name, array
+        if key not in self._views:
+            self._views[key] = replace(array) if array else Array(named.data.reshape(1))
+        return self._views[key]
+
     def _seen(self, named: Named, made: bool = False) -> tuple[str, Value]:
         """Return a value under its name, made of the arrays that the painter knows it by."""
         value = named.value
         if isinstance(value, Sparse):
-            value = replace(value, values=self.painter.view(named.parts()[0], made))
+            value = replace(value, values=self.view(named.parts()[0], made))
         elif isinstance(value, Array):
-            value = self.painter.view(named, made)
+            value = self.view(named, made)
         return named.name, value
 
     def _in_and_out(self, inputs: Sequence[Named], wanted: Sequence[int] = ()) -> Block:
@@ -121,7 +129,7 @@ class Scene:
         """Return arrays as strips, if they are vectors or a sparse tensor's coordinates."""
         lines = []
         for named in group:
-            array = self.painter.view(named, made and named in self.step.targets)
+            array = self.view(named, made and named in self.step.targets)
             if array.data.ndim == 1:
                 lines.append(Strip(named.name, array))
             elif self.tones.is_coordinates(array) and row_width(array):
@@ -135,15 +143,7 @@ class Scene:
         return lines
 
     def _chip(self, named: Named, made: bool = False) -> Block:
-        if not named.parts():
-            return self.sheet.value(named.name, named.value)
-        array = self.painter.view(named, made)
-        width = min(300, max(40, cell_width_for(self.painter.text(array, 0)[:60]) + 8))
-
-        def draw(canvas: Canvas, x: float, y: float) -> None:
-            self.painter.draw(canvas, (x, y), width, array, 0)
-
-        return beside([label(named.name, "code", 260), Block(width, CELL_HEIGHT, draw)], 10, True)
+        return self.sheet.chip(named.name, self.view(named, made) if named.parts() else named.value)
 
     def _in_line(self) -> Block:
         """Draw a step whose cells need no arrows: hovering shows which belong together."""
@@ -164,7 +164,7 @@ class Scene:
             return self._in_and_out(inputs, wanted)
         draw = partial(self.sheet.strips, lines, wanted=wanted)
         tensor = self.tones.tensor_of(output.array)
-        means = tensor and self._grid(tensor, self.painter.view(output, True))
+        means = tensor and self._grid(tensor, self.view(output, True))
         block = two_sides(means, lines, ROOM, draw) if means else draw(ROOM, self.stage.gutter)
         return stack([block, flow([self._chip(x) for x in inputs if x not in arrays])], 10)
 
@@ -174,7 +174,7 @@ class Scene:
         found = [x for x in found if x.data.ndim == 1 and (self.tones.is_ids(x.array) or not ids)]
         for y in shown:
             found = [x for x in found if x.name != y.name and not is_one(x.value, y.value)]
-        self.painter.faded.update(map(self.painter.view, found))
+        self.painter.faded.update(map(self.view, found))
         return found
 
     def _grid(self, tensor: Named, like: Array, result: tuple[Array, int] | None = None) -> Block:
@@ -188,7 +188,7 @@ class Scene:
 
     def _move(self) -> Block:
         """Draw where values come from and where they go, with room for arrows in between."""
-        step, view = self.step, self.painter.view
+        step, view = self.step, self.view
         carried = step.before is not None and len(step.routes) > 1  # the output shows what it held
         routes = step.routes[:1] if carried else step.routes
         sources = list({(x.source.name, id(x.source.value)): x.source for x in routes}.values())
@@ -219,7 +219,7 @@ class Scene:
 
     def _tensors(self, tensor: Named | None, first: Named, near: Bank, far: Bank) -> Block | None:
         """Add coordinates to the stored values of sparse tensors, and return their grids."""
-        step, view, grids = self.step, self.painter.view, []
+        step, view, grids = self.step, self.view, []
 
         def add_indices(group: list[Named], x: Named, stored: Named, made: bool = False) -> None:
             of_scipy = getattr(x.value, "attribute", "values") != "values"  # its `indices` differ
@@ -272,12 +272,7 @@ class Scene:
             block = two_sides(means, lines, ROOM, banks, headed=stored)
         else:
             block = banks(ROOM, self.stage.gutter)
-
-        def draw(canvas: Canvas, x: float, y: float) -> None:
-            block.draw(canvas, x, y)
-            self.painter.draw_arrows(canvas, across)
-
-        return Block(block.width, block.height, draw)
+        return self.painter.with_arrows(block, across)
 
     def _bank(
         self, bank: Bank, made: bool, room: float, gutter: float, under: str | None = None
@@ -315,7 +310,7 @@ class Scene:
         if crowded := any(len(x.cells) >= 10 for x in found):
             cells = cells[:1]
         if made and step.targets[0] in group:
-            return [cell // max(1, row_width(self.painter.view(step.targets[0]))) for cell in cells]
+            return [cell // max(1, row_width(self.view(step.targets[0]))) for cell in cells]
         found += [x for cell in cells[1:] for x in links(step, cell)]
         entries = []
         for link in (x for x in found if any(x.source.name == y.name for y in group)):
@@ -324,7 +319,7 @@ class Scene:
             if crowded and step.how in ("max", "min") and link.role == "value" and route is None:
                 winner = getattr(link.source.data.flat[link.cells], f"arg{step.how}")()
                 chosen.insert(0, link.cells[winner])
-            entries += [cell // row_width(self.painter.view(link.source)) for cell in chosen]
+            entries += [cell // row_width(self.view(link.source)) for cell in chosen]
         return entries
 
     def _one_round(self) -> Block:
@@ -347,48 +342,48 @@ class Scene:
     def _colour(self) -> None:
         step, painter = self.step, self.painter
         for named, tones in self.tones.of_step(step):
-            painter.own_tones[painter.view(named, named in step.targets)] = tones
+            painter.tones[self.view(named, named in step.targets)] = tones
         for output in step.targets[:1] if self.substep.step.kind in IN_LINE else ():
-            if painter.tone(made := painter.view(output, True), 0) is None:  # at least set it apart
-                painter.own_tones[made] = np.array([KEPT])
+            if painter.tone(made := self.view(output, True), 0) is None:  # at least set it apart
+                painter.tones[made] = np.array([KEPT])
 
     def _mark(self, array: Array, cell: int, key: int, stressed: bool) -> None:
         """Light a cell, and the entries that are drawn with it."""
-        self.painter.light(array, [cell], key)
+        self.painter.styles[array, cell].lit_by.add(key)
         self.painter.stress(array, [cell] * stressed)
         for other in self.followers.get(array, ()):
             first = cell // row_width(array) * row_width(other)
-            own = range(first, first + min(row_width(other), 8))
-            self.painter.light(other, own, key)
-            self.painter.stress(other, own if stressed and other not in self.painter.faded else ())
+            for at in range(first, first + min(row_width(other), 8)):
+                self.painter.styles[other, at].lit_by.add(key)
+                self.painter.stress(other, [at] * (stressed and other not in self.painter.faded))
 
     def _paint(self) -> None:
         step, painter = self.step, self.painter
         for source, others in self.followers.items():
-            if len(tones := painter.own_tones.get(source, ())) == len(source.data):
-                painter.own_tones |= {x: tones for x in others if x not in painter.own_tones}  # type: ignore[misc]
+            if len(tones := painter.tones.get(source, ())) == len(source.data):
+                painter.tones |= {x: tones for x in others if x not in painter.tones}  # type: ignore[misc]
         for part, target in enumerate(step.targets[:4]):
-            output = painter.view(target, True)
+            output = self.view(target, True)
             size = output.data.size
             visible = range(size) if size <= _SMALL else self.sheet.shown(output)
             for cell in (cell for cell in visible if cell in reached(step, part)):
                 key = 0 if step.kind in CELL_KINDS else cell // self.width + part * 10**6
                 in_focus = not part and cell in self.focus
-                painter.keys[output, cell] = key
+                painter.styles[output, cell].key = key
                 self._mark(output, cell, key, in_focus)
                 if step.kind in ("reduce", "write"):
                     self._paint_segment(output, cell, in_focus)
                 for link in links_of(self.substep, cell, part):
-                    self._paint_link(link, (output, cell), in_focus)
+                    self._paint_link(link, (output, cell), key, in_focus)
         turned = step.kind == "select" and self.width == 1 and step.output.data.ndim > 1
         if turned or (step.kind in ("linked", "call") and len(painter.arrows) > _TANGLE):
             painter.arrows = [arrow for arrow in painter.arrows if arrow.look == "strong"]
         self._fade_the_rest()
 
-    def _paint_link(self, link: Link, end: Cell, in_focus: bool) -> None:
+    def _paint_link(self, link: Link, end: Cell, key: int, in_focus: bool) -> None:
         """Light the cells that went into one cell, and join those that gave it their values."""
-        painter, source = self.painter, self.painter.view(link.source)
-        key, keep = painter.keys[end], np.arange(len(link.cells))
+        painter, source = self.painter, self.view(link.source)
+        keep = np.arange(len(link.cells))
         if source.data.size > _SMALL:
             keep = np.flatnonzero(np.isin(link.cells, self.sheet.shown(source)))
         contest = self.step.how in ("max", "min") and self.substep.route is None
@@ -403,29 +398,28 @@ class Scene:
             look = "missing" if link.role == "lost" else look
             tone = painter.tone(source, start) if painter.tone(*end) is None else painter.tone(*end)
             if link.role != "id":
-                painter.arrows.append(Arrow((source, start), end, tone, look, key))
+                painter.arrows.append(Arrow((source, start), end, tone, look, [key]))
 
     def _fade_the_rest(self) -> None:
         """Fade what a selection leaves out, and the branches that a `where` passes over."""
         step, painter = self.step, self.painter
         chooses = self.tones.reorders(step) or (step.formula and step.formula.operator == "where")
         if chooses and step.targets and step.targets[0].data.size <= _SMALL:
-            arrays = [painter.view(x) for x in step.inputs if isinstance(x.value, Array)]
-            cells = ((x, at) for x in arrays if x.data.size <= _SMALL for at in range(x.data.size))
-            painter.looks |= {cell: "faded" for cell in cells if cell not in painter.lit}
+            for x in (self.view(x) for x in step.inputs if isinstance(x.value, Array)):
+                cells = range(x.data.size if x.data.size <= _SMALL else 0)
+                painter.stress(x, (at for at in cells if not painter.styles[x, at].lit_by), "faded")
 
     def _paint_segment(self, output: Array, cell: int, in_focus: bool) -> None:
         """Show a segment that waits for its entries as pale, and one that has none as dashed."""
-        painter, step, unit = self.painter, self.step, cell // self.width
-        look: Look = "strong" if in_focus else "plain"
+        style, step, unit = self.painter.styles[output, cell], self.step, cell // self.width
+        style.look = "strong" if in_focus else "plain"
         if self.substep.is_waiting(unit):
-            painter.texts[output, cell] = self.substep.interim(cell)
-            look = look if painter.texts[output, cell] else "faded"
+            style.text = self.substep.interim(cell)
+            style.look = style.look if style.text else "faded"
         elif not step.routes[0].into(unit).size:
-            look = "strong" if in_focus else "faded"
+            style.look = "strong" if in_focus else "faded"
             if step.kind == "reduce" and step.before is None:
-                look, painter.notes[output, cell] = "empty strong" if in_focus else "empty", "empty"
-        painter.stress(output, [cell], look)
+                style.look, style.note = "empty strong" if in_focus else "empty", "empty"
 
 
 def has_arrows(step: TracedStep) -> bool:

@@ -12,8 +12,9 @@ from sparse_lab.trace.recorder import TracedRun
 from sparse_lab.trace.steps import Named, TracedStep
 from sparse_lab.trace.values import Array
 from sparse_lab.views.draw.blocks import Block, flow
-from sparse_lab.views.draw.grids import USUAL, cell_width_for, gutter_for
+from sparse_lab.views.draw.grids import cell_width_for, gutter_for
 from sparse_lab.views.draw.listing import Listing
+from sparse_lab.views.draw.painter import USUAL
 from sparse_lab.views.draw.text import number
 from sparse_lab.views.panel import Panel, series
 from sparse_lab.views.steps.captions import caption

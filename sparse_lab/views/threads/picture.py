@@ -1,8 +1,9 @@
 """Draw each moment of a kernel's run: its source, its arrays, and a timeline of its threads."""
 
 import ast
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,18 +12,18 @@ from sparse_lab.simulator.races import changes, contested_cells
 from sparse_lab.trace.source import source_of
 from sparse_lab.trace.steps import TracedStep
 from sparse_lab.trace.values import Array
-from sparse_lab.views.draw.blocks import CODE_FONT, NOTE_FONT, ROOM, Block, flow, label, stack
-from sparse_lab.views.draw.canvas import CELL_FONT, MARGIN, WIDTH, Canvas, Look
-from sparse_lab.views.draw.grids import CellPainter, Style
+from sparse_lab.views.draw.blocks import ROOM, Block, beside, flow, label, space, stack
+from sparse_lab.views.draw.canvas import CELL_HEIGHT, GAP, Canvas, Look
+from sparse_lab.views.draw.grids import HEADER, Strip, Strips, cell_width_for, gutter_for
 from sparse_lab.views.draw.listing import Listing
+from sparse_lab.views.draw.painter import Arrow, Painter, Style
+from sparse_lab.views.draw.painter import Cell as Place
 from sparse_lab.views.draw.sheet import Sheet
-from sparse_lab.views.draw.text import clip, text_width
 from sparse_lab.views.panel import Panel, series
 from sparse_lab.views.threads.story import Moment, Story, array_name, arrows_of
 
 FOLLOWED = 6  # cells that get a lane of their own
-LEFT, RIGHT = 150, WIDTH - MARGIN - 100  # where the lanes start and end
-LANE, BOX = 42, 24
+REMARKS = 110  # the room to the right of the lanes
 
 
 def _tone(cell: Cell) -> int:
@@ -40,30 +41,25 @@ def panels(story: Story, timeline: Callable[[Moment], Block]) -> list[Panel]:
         file, number, _ = last and last.line or ("", 0, "")
         holders = [s for s in sources if s.code.co_filename == file and number in s.listing()]
         running = ast.Pass(lineno=number, end_lineno=number) if holders else None
-        source, line = (
-            Listing([*holders, *sources, None][0]),
-            TracedStep("values", statement=running),
-        )
+        source = Listing([*holders, *sources, None][0])
+        line = TracedStep("values", statement=running)
         scene = stack([Block(ROOM, tallest, block.draw), timeline(moment)], 8)
         arrows = [arrow for step in moment.row for arrow in arrows_of(step)]
         drawn.append(Panel(moment.caption, scene, source, line, moment.alarm, arrows))
     return series(drawn)
 
 
-class _Arrays(CellPainter):
+class _Arrays(Painter):
     """Memory at one moment, with what that touches stressed. Only written arrays have colours."""
 
-    usual = 36
-
     def __init__(self, story: Story, moment: Moment) -> None:
+        super().__init__(usual=36)
         self._story, self._moment, self._memory, blocks = story, moment, {}, []
         self._touched = [x.cell for own in moment.row for x in (*own.inputs, own) if x.cell]
         for memory in filter(lambda memory: memory.data.size, story.run.memories):
             shape, place = memory.data.shape, (memory.name, memory.block)
-            labels = (
-                tuple(",".join(map(str, at)) for at in np.ndindex(shape)) if shape[1:] else None
-            )
-            self._memory[array := Array(memory.data.ravel(), labels=labels)] = memory
+            places = tuple(",".join(map(str, at)) for at in np.ndindex(shape)) if shape[1:] else ()
+            self._memory[array := Array(memory.data.ravel(), labels=places or None)] = memory
             cells = [cell for cell in [*story.should_be, *self._touched] if cell[:2] == place]
             wanted = [int(np.ravel_multi_index(cell.position, shape)) for cell in cells]
             blocks.append(Sheet(self).value(array_name(*place), array, wanted=wanted))
@@ -84,64 +80,95 @@ class _Arrays(CellPainter):
         return Style(_tone(at) if written else None, look)
 
 
+class Timeline(Painter):
+    """Paints lanes, which have a cell only where one is given a text. Some are `ruled`."""
+
+    def __init__(self, pitch: float, ruled: bool = False) -> None:
+        super().__init__(pitch - GAP)
+        self._ruled = ruled
+
+    def lanes(self, names: Iterable[str], headings: Iterable[str], gutter: float = 0) -> Strips:
+        """Return an empty strip for each name."""
+        labels = tuple(heading or " " for heading in headings)
+        lines = [Strip(name, Array(np.empty(len(labels)), labels=labels)) for name in names]
+        height = CELL_HEIGHT if self._ruled else CELL_HEIGHT + 8  # arrows may end between bricks
+        return Strips(lines, self, ROOM, gutter, fixed=(self.usual, height))
+
+    def draw(self, cell: Place, width: float, canvas: Canvas, x: float, y: float) -> Style:
+        """Draw a cell, or the stretch of a lane that has none."""
+        if self.styles[cell].text is not None:
+            return super().draw(cell, width, canvas, x, y)
+        if self._ruled:
+            y += CELL_HEIGHT / 2
+            canvas.line((x - GAP / 2, y), (x + width + GAP / 2, y), self.tone(*cell))
+        return Style()
+
+
+def clock(left: str, earlier: int, way: str) -> Block:
+    """Return the line above a timeline, which says how much has scrolled out of it."""
+    time = label(f"{earlier} earlier, " * (earlier > 0) + f"time {way}")
+    words = label(left, room=ROOM - time.width - 12)
+    return beside([words, time], ROOM - words.width - time.width)
+
+
 class Lanes:
     """Time runs across the page, along a lane for each thread and for the cells that they share."""
 
     def __init__(self, story: Story) -> None:
-        self.story, steps = story, story.steps
+        self.story, steps, launch = story, story.steps, story.launch
         stored = [s.cell for s in steps if s.cell and (s.stores or s.cell.block is not None)]
         damaged = [steps[at].cell for at in story.lost]
         cells = dict.fromkeys([*filter(None, damaged), *contested_cells(steps), *stored])
         followed = sorted(list(cells)[:FOLLOWED], key=lambda c: (c.block is None, c.block, c))
-        self._memory_y = 50 + LANE * story.launch.size + 8
-        self._cell_y = {cell: self._memory_y + 6 + 32 * row for row, cell in enumerate(followed)}
-        widest = max([52, *(text_width(self._label(step), CELL_FONT) for step in steps)])
-        self._columns = max(6, min(int((RIGHT - LEFT) // min(widest + 14, 130)), len(steps)))
+        several, size = launch.blocks.volume > 1, launch.threads.volume
+        blocks = [f"block {n // size}, " * several for n in range(launch.size)]
+        self._threads = [f"{block}thread {n}" for n, block in enumerate(blocks)]
+        self._cells = {c: array_name(str(c), c.block if several else None) for c in followed}
+        self._gutter = gutter_for([*self._threads, *self._cells.values()], 160)
+        room = ROOM - self._gutter - REMARKS
+        needed = min(130, GAP + max(map(cell_width_for, ["barrier", *map(self._label, steps)])))
+        # One more column, the first, is for what memory held before these steps.
+        self._columns = min(int(room // needed) - 1, max(6, len(steps)))
+        self._pitch = room / (self._columns + 1)
 
     def _label(self, step: Step) -> str:
         if step.kind in ("cas", "swap"):
             return f"swap {self.story.shown(step.after)}" if changes(step) else "no swap"
         value = step.operands[-1] if step.stores and step.is_atomic else step.after
-        return f"{step.kind.rstrip('_')} {self.story.shown(value)}"
+        return f"{step.kind.rstrip('_')} {self.story.shown(value)}" if step.cell else step.kind
 
     def __call__(self, moment: Moment) -> Block:
         """Draw the latest steps, with arrows between the threads and memory."""
-        return Block(
-            ROOM, self._memory_y + 32 * len(self._cell_y) + 4, partial(self._lanes, moment)
-        )
-
-    def _lanes(self, moment: Moment, canvas: Canvas, x: float, y: float) -> None:
-        story, launch, first = self.story, self.story.launch, max(0, moment.done - self._columns)
-        now, several = moment.row[0] if moment.row else None, launch.blocks.volume > 1
-        if now and now.variables:
-            names = ",  ".join(f"{name} = {story.shown(x)}" for name, x in now.variables.items())
-            label(f"in thread {now.thread}:  {names}").draw(canvas, x, y)
-        canvas.text(RIGHT, y + 32, f"{first} earlier, " * bool(first) + "time →", "note", "end")
-        for thread in range(launch.size):
-            top, moving = y + 50 + LANE * thread, now and now.cell and now.thread == thread
-            canvas.text(x, top + 17, f"thread {thread}", "bold" if moving else "")
-            if several:
-                canvas.text(
-                    LEFT - 10, top + 16, f"block {thread // launch.threads.volume}", "note", "end"
-                )
-            canvas.line((LEFT, top + BOX / 2), (RIGHT, top + BOX / 2))
-            canvas.text(RIGHT + 8, top + 16, self._state(thread, moment), "note")
-        if self._cell_y:
-            canvas.text(x + 6, y + self._memory_y - 4, "in memory", "note")
-            canvas.rect(x, y + self._memory_y, ROOM, 32 * len(self._cell_y) + 4)
-        for cell, below in self._cell_y.items():
-            top, tone, held = y + below, _tone(cell), story.held(cell, first)
-            name = f"{cell}" + f" b{cell.block}" * (several and cell.block is not None)
-            canvas.text(x + 6, top + 16, clip(name, 86, CODE_FONT, True), "code")
-            canvas.line((LEFT, top + BOX / 2), (RIGHT, top + BOX / 2), tone)
-            before = Style(tone, "missing" if held == "?" else "faded", text=held)
-            before.draw(canvas, LEFT - 44, top, 44, BOX)
-            if moment.ending and cell in story.should_be:
-                text = clip(f"should be {story.shown(story.should_be[cell])}", 96, NOTE_FONT)
-                canvas.text(RIGHT + 4, top + 16, text, "note alarm bold")
-        pitch = (RIGHT - LEFT) / self._columns
+        story, painter = self.story, Timeline(self._pitch, ruled=True)
+        first, blank = max(0, moment.done - self._columns), [""] * (self._columns + 1)
+        headings = ["", *(str(step.cell or "") for step in story.steps[first : moment.done])]
+        threads = painter.lanes(self._threads, headings + blank[len(headings) :], self._gutter)
+        lanes: dict[Any, Array] = {n: line.array for n, line in enumerate(threads.lines)}
+        memory = self._memory(painter, lanes, first, moment) if self._cells else None
         for at in range(first, moment.done):
-            self._step(canvas, LEFT + 4 + (at - first) * pitch, y, pitch - 6, at, moment)
+            self._step(painter, {who: (x, 1 + at - first) for who, x in lanes.items()}, at, moment)
+        known = ""
+        for now in (step for step in moment.row if step.variables):
+            values = ",  ".join(f"{name} = {story.shown(x)}" for name, x in now.variables.items())
+            known = f"in thread {now.thread}:  {values}"
+        states = _remarked(threads, [self._state(n, moment) for n in range(story.launch.size)])
+        return painter.with_arrows(stack([clock(known, first, "→"), states, memory], 6))
+
+    def _memory(
+        self, painter: Timeline, lanes: dict[Any, Array], first: int, moment: Moment
+    ) -> Block:
+        """Add the `lanes` of the cells, which start with what they held after `first` steps."""
+        story, remarks = self.story, []
+        strips = painter.lanes(self._cells.values(), [""] * (self._columns + 1), self._gutter)
+        for cell, line in zip(self._cells, strips.lines, strict=True):
+            lanes[cell], held = line.array, story.held(cell, first)
+            painter.tones[line.array] = np.array([_tone(cell)])
+            painter.styles[line.array, 0] = Style(None, "missing" if held == "?" else "faded", held)
+            wrong = moment.ending and cell in story.should_be
+            remarks.append(f"should be {story.shown(story.should_be[cell])}" if wrong else "")
+        block = stack([label(" in memory"), _remarked(strips, remarks, "note alarm bold")])
+        height = block.height + 6
+        return beside([Block(0, height, lambda c, x, y: c.rect(x, y, ROOM, height)), block], 0)
 
     def _state(self, thread: int, moment: Moment) -> str:
         size, error = self.story.launch.threads.volume, self.story.run.error
@@ -154,41 +181,39 @@ class Lanes:
                 return "next: " + ("atomic" if step.is_atomic else step.kind)
         return "" if error else "done"
 
-    def _step(
-        self, canvas: Canvas, x: float, y: float, width: float, at: int, moment: Moment
-    ) -> None:
+    def _step(self, painter: Painter, column: dict[Any, Place], at: int, moment: Moment) -> None:
+        """Fill in the column of one step. It has a place for each thread and each shared cell."""
         story, step = self.story, self.story.steps[at]
-        top, middle = y + 50 + LANE * step.thread, x + width / 2
         now: Look = "strong" if moment.row and at == moment.done - 1 else "plain"
-
-        def box(top: float, text: str, height: float = BOX) -> None:
-            canvas.rect(x, top, width, height, "bg")  # the lane runs behind it
-            style._replace(text=text).draw(canvas, x, top, width, height)
-
         if step.cell is None:
-            style = Style(look=now)
-            return box(top, "barrier", LANE * (story.launch.threads.volume - 1) + BOX)
+            for thread in range(step.thread, step.thread + story.launch.threads.volume):
+                painter.styles[column[thread]] = Style(look=now, text=self._label(step))
+            return
+        tone, lit_by = _tone(step.cell), self._feeds(at, moment.done)
         look: Look = "wrong" if at in story.lost else now
-        lit_by, tip = self._feeds(at, moment.done), story.moments[at + 1].caption
-        style = Style(_tone(step.cell), look, at, lit_by, tip=tip)
-        box(top, self._label(step))
-        canvas.text(middle, top - 4, clip(str(step.cell), width + 4, NOTE_FONT), "note", "middle")
-        if step.cell in self._cell_y:
-            memory, thread = y + self._cell_y[step.cell], ("thread", (step.thread,))
-            box(memory, story.shown(step.after))
-            for ends in arrows_of(step):
-                side = middle + step.is_atomic * (6 if ends[0] == thread else -6)
-                start, end = ((side, top + BOX + 1 if e == thread else memory - 1) for e in ends)
-                canvas.arrow(start, end, style.tone, now, lit_by=lit_by)
+        style = Style(tone, look, self._label(step), at, lit_by, tip=story.moments[at + 1].caption)
+        painter.styles[column[step.thread]] = style
+        if step.cell in column:
+            painter.styles[column[step.cell]] = replace(style, text=story.shown(step.after))
+            thread, cell = column[step.thread], column[step.cell]
+            for start, _ in arrows_of(step):
+                ends = (thread, cell) if start == ("thread", (step.thread,)) else (cell, thread)
+                painter.arrows.append(Arrow(*ends, tone, now, lit_by))
 
-    def _feeds(self, at: int, done: int) -> tuple[int, ...]:
+    def _feeds(self, at: int, done: int) -> set[int]:
         """This step and the later ones that its value went into. Hovering one of them lights it."""
-        reached, holders = [], set[object]()
+        reached, holders = set(), set[object]()
         for later, step in enumerate(self.story.steps[at:done], at):
             arrows = arrows_of(step)
             if later == at or any(start in holders for start, _ in arrows):
-                reached.append(later)
+                reached.add(later)
                 holders.update(end for _, end in arrows[-1:])
             elif step.kind == "write":
                 holders.discard(arrows[0][1])
-        return tuple(reached)
+        return reached
+
+
+def _remarked(lanes: Strips, remarks: Sequence[str], style: str = "note") -> Block:
+    """Put a few words at the end of each lane."""
+    words = stack([label(text, style, REMARKS - GAP) for text in remarks], CELL_HEIGHT + GAP - 18)
+    return beside([lanes, stack([space(height=HEADER + 7), words])], GAP)

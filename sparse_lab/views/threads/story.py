@@ -115,7 +115,7 @@ class Story:
                 f"thread {erased.thread} stored {self.shown(erased.after)} there. Now it writes "
                 f"{self.shown(step.after)}, and thread {erased.thread}'s update is lost."
             )
-        inputs = [f"{read.cell} = {self.shown(read.before)}" for read in step.inputs]
+        inputs = list(dict.fromkeys(f"{x.cell} = {self.shown(x.before)}" for x in step.inputs))
         using = f", with {listing(inputs[-3:], len(inputs))}," if inputs else ""
         return f"Thread {step.thread}{using} {describe(step, self.shown)}.{self._aside(step, race)}"
 

@@ -3,24 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 from sparse_lab.simulator.counts import SECTOR, sector_of
 from sparse_lab.simulator.memory import Step
 from sparse_lab.simulator.scheduler import Run
-from sparse_lab.views.draw.blocks import NOTE_FONT, ROOM, Block, label, space, stack
-from sparse_lab.views.draw.canvas import CELL_FONT, MARGIN, WIDTH, Canvas, Look
-from sparse_lab.views.draw.grids import Style
-from sparse_lab.views.draw.router import Box
-from sparse_lab.views.draw.text import clip, counted, listing, text_width
-from sparse_lab.views.threads.picture import BOX
+from sparse_lab.views.draw.blocks import ROOM, Block, label, stack
+from sparse_lab.views.draw.canvas import CELL_FONT, Look
+from sparse_lab.views.draw.painter import Arrow, Cell, Style
+from sparse_lab.views.draw.text import counted, listing, text_width
+from sparse_lab.views.threads.picture import Timeline, clock
 from sparse_lab.views.threads.story import Moment, Story, arrows_of
 
 MOST_ROWS = 40
-LATEST = 340  # pixels for the latest rows
-INDEX, ARROWS = 15, 38
-TIER = BOX + 12  # with room for an arrow's head between two
+LATEST = 420  # pixels for the latest rows
 
 
 def _together(row: list[Step], step: Step) -> bool:
@@ -124,17 +121,8 @@ class Rows:
         rows = [row for done, row in self._past.items() if done <= moment.done - len(moment.row)]
         rows += [self._row(moment, "strong")] if moment.row else []
         cut = next((n for n in range(len(rows)) if stack(rows[n:]).height <= LATEST), len(rows) - 1)
-        heading = Block(ROOM, 17, partial(self._heading, f"{cut} earlier, " * (cut > 0)))
-        threads = self._notes({n: str(n) for n in range(self.story.launch.size)}, "note bold")
-        return stack([heading, threads, space(height=2), *rows[cut:]])
-
-    def _middle(self, thread: int) -> float:
-        return MARGIN + (thread + 0.5) * self._pitch
-
-    def _heading(self, earlier: str, canvas: Canvas, x: float, y: float) -> None:
-        canvas.text(x, y + 12, "thread", "note")
-        canvas.text(x + ROOM, y + 12, f"{earlier}time ↓", "note", "end")
-        canvas.line((x, y + 32), (x + ROOM, y + 32))
+        numbers = Timeline(self._pitch, True).lanes([""], map(str, range(self.story.launch.size)))
+        return stack([clock("thread", cut, "↓"), Block(ROOM, 34, numbers.draw), *rows[cut:]])
 
     def _row(self, moment: Moment, look: Look) -> Block:
         story, first, places, boxes = self.story, moment.row[0], {}, {}
@@ -143,56 +131,42 @@ class Rows:
                 text = story.shown(step.operands[-1] if step.stores else step.after)
                 tone = sector_of(story.launch, step) if step.cell.block is None else None
                 own: Look = "wrong" if at in story.lost else look
-                boxes[step.thread] = Style(tone, own, text=text, tip=f"{step.cell}: {text}")
+                boxes[step.thread] = Style(tone, own, text, tip=f"{step.cell}: {text}")
                 places[step.thread] = ",".join(map(str, step.cell.position))
         for n, (x, _) in _met(moment.row).items():
             mute = first.kind in ("barrier", "syncwarp", "activemask")
-            boxes[n] = Style(
-                look=look, text="·" if mute else story.shown(int(x) if isinstance(x, bool) else x)
-            )
-        shuffles = first.kind.startswith("shfl")
-        cells = self._shuffle(moment, look) if shuffles else self._boxes(boxes, {})
+            text = "·" if mute else story.shown(int(x) if isinstance(x, bool) else x)
+            boxes[n] = Style(look=look, text=text)
+        if first.kind.startswith("shfl"):
+            cells = self._shuffle(moment, look)
+        else:
+            cells = self._boxes(Timeline(self._pitch), boxes, places)[0]
         title = f"{first.kind.rstrip('_')} {first.cell.array}[…]" if first.cell else first.kind
-        heading = label(title, "note bold" if look == "strong" else "note")
-        return stack([heading, space(height=2), self._notes(places), cells])
+        return stack([label(title, "note bold" if look == "strong" else "note"), cells])
 
     def _shuffle(self, moment: Moment, look: Look) -> Block:
         shown, sources, offers, gains = self.story.shown, _sources(moment.row), {}, {}
         key = moment.done * self.story.launch.size  # of lane 0
         for n, ((offer, _), got) in _met(moment.row).items():
-            takers = tuple(key + taker for taker in sources if sources[taker] == n)
-            offers[n] = Style(n, lit_by=takers, text=shown(offer))
-            gain = Style(sources.get(n), look, key + n, text=shown(got))
+            takers = {key + taker for taker in sources if sources[taker] == n}
+            offers[n] = Style(n, text=shown(offer), lit_by=takers)
+            gain = Style(sources.get(n), look, shown(got), key + n)
             gains[n] = gain if n in sources else Style(look="missing", text="?")
+        painter = Timeline(self._pitch)
+        (above, starts), (below, ends) = (self._boxes(painter, x, {}) for x in (offers, gains))
+        for n, source in sources.items():
+            own: Look = "faded" if source == n else "plain"
+            painter.arrows.append(Arrow(starts[source], ends[n], source, own, [key + n]))
+        return painter.with_arrows(stack([above, below], 14))
 
-        def arrows(canvas: Canvas, *_: float) -> None:
-            for n, source in sources.items():
-                ends = above[source], below[n]
-                canvas.arrow(*ends, source, "faded" if source == n else "plain", lit_by=[key + n])
-
-        above, below = dict[int, Box](), dict[int, Box]()
-        rows = [self._boxes(offers, above), space(height=ARROWS), self._boxes(gains, below)]
-        return stack([*rows, Block(ROOM, 1, arrows)])
-
-    def _notes(self, notes: dict[int, str], style: str = "note") -> Block:
-        def draw(canvas: Canvas, _: float, y: float) -> None:
-            for n, note in notes.items():
-                canvas.text(
-                    self._middle(n), y + 10, clip(note, self._pitch - 1, NOTE_FONT), style, "middle"
-                )
-
-        return Block(ROOM, INDEX * bool(notes), draw)
-
-    def _boxes(self, boxes: dict[int, Style], drawn: dict[int, Box]) -> Block:
-        """A line of cells, each under its thread. `drawn` learns where they are."""
+    def _boxes(
+        self, painter: Timeline, boxes: dict[int, Style], places: dict[int, str]
+    ) -> tuple[Block, dict[int, Cell]]:
+        """Return a line of cells, each under its thread and its place, and where they are."""
         widest = max(text_width(box.text or "", CELL_FONT) for box in boxes.values())
-        tiers = min(3, math.ceil((widest + 7) / self._pitch))
-        half = (tiers * self._pitch - 3) / 2
-
-        def draw(canvas: Canvas, _: float, y: float) -> None:
-            for thread, box in boxes.items():
-                middle, top = self._middle(thread), y + thread % tiers * TIER
-                left, right = max(middle - half, 1), min(middle + half, WIDTH - 1)
-                drawn[thread] = box.draw(canvas, left, top, right - left, BOX)
-
-        return Block(ROOM, (tiers - 1) * TIER + BOX + 2, draw)
+        tiers = min(3, math.ceil((widest + 8) / self._pitch))
+        headings = [places.get(n, "") for n in range(self.story.launch.size)]
+        lanes = painter.lanes([""] * tiers, headings)
+        cells = {n: (lanes.lines[n % tiers].array, n) for n in boxes}
+        painter.styles |= {cells[n]: replace(box, span=tiers) for n, box in boxes.items()}
+        return lanes, cells
