@@ -42,9 +42,12 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     chosen = [mark.args[0] for mark in metafunc.definition.iter_markers("parametrize")]
     if "backend" in metafunc.fixturenames and "backend" not in chosen:
-        names = ["cuda"] if metafunc.config.getoption("--gpu") else machine_backends()
-        if names != ["cuda"] and getattr(metafunc.module, "ALSO_ON_KERNELS", False):
-            names += list(CACHE_SIZES)
+        gpu = metafunc.config.getoption("--gpu")
+        names = ["cuda"] if gpu else machine_backends()
+        if kernels_too := getattr(metafunc.module, "ALSO_ON_KERNELS", False):
+            names += [] if gpu else CACHE_SIZES
+        if kernels_too or getattr(metafunc.module, "ALSO_ON_FORMULAS", False):
+            names.append("cuda formulas" if gpu else "cuda-sim formulas")
         metafunc.parametrize("backend", names, indirect=True)
 
 
@@ -71,6 +74,9 @@ def backend(request, monkeypatch):
         monkeypatch.setattr(kernels("reduce"), "CACHE_BYTES", CACHE_SIZES[request.param])
         monkeypatch.setattr(kernels("sort"), "CACHE_BYTES", CACHE_SIZES[request.param])
         return "numpy"
+    if request.param.endswith(" formulas"):  # the same for a CUDA back end
+        monkeypatch.setattr(device := backends.get(request.param.split()[0]), "large", 0)
+        return device.name
     if request.param == "tensorflow":
         pytest.importorskip("tensorflow", reason="TensorFlow is not installed")
     try:

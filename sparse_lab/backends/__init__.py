@@ -85,6 +85,8 @@ def _home(x: Any) -> str:
     package = type(x).__module__.partition(".")[0]
     if package == "sparse_lab":
         return getattr(x, "backend", "numpy")
+    if package == "cupy":
+        return "cuda"
     if package in ("tensorflow", "keras") and not hasattr(x, "as_numpy_dtype"):
         return "tensorflow"
     if isinstance(x, getattr(sys.modules.get("torch"), "Tensor", ())):  # subclasses too

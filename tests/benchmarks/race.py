@@ -41,6 +41,9 @@ def heats(call, contestants, xp, finish, keep, problems):
                     [first] = measure.samples(idiom, most=1)
                 except NotImplementedError:  # for this dtype or format, say
                     continue
+                except Exception as error:
+                    problems.append(f"{name}, idiom {number}: {describe(error)}")
+                    continue
                 if peer.compiles or name in keep or first < HOPELESS * best:
                     idioms[name, number] = idiom
                     seconds[name, number] = warm_seconds(idiom)

@@ -95,7 +95,7 @@ def just_ids(d, *factors):
 
 def lookups(d, *factors):
     m, *width = rows_of(d, factors)
-    return d.normal(m // 10, *width), ids_of(d, m, factors, each=11).ids
+    return d.normal(m // 10 + 1, *width), ids_of(d, m, factors, each=11).ids
 
 
 def writes(d, *factors):

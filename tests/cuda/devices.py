@@ -26,7 +26,8 @@ def device(runs=True, **sizes):
     def launch(kernel, blocks, *args):
         copies = [x.get().ravel() if isinstance(x, SimArray) else x for x in args]
         launches.append(Launched(kernel, copies, blocks, xp.block))
-        if runs or name_of(kernel) == "by_ids" and args[1] is None:  # counts steer what follows
+        counts = name_of(kernel) == "by_ids" and args[1] is None
+        if runs or counts or not teamwork(launches[-1:]):  # they steer what follows
             really(kernel, blocks, *args)
 
     with pytest.MonkeyPatch.context() as patch:
@@ -37,6 +38,11 @@ def device(runs=True, **sizes):
 
 def name_of(kernel):
     return kernel.__qualname__.partition(".")[0]
+
+
+def teamwork(launches):
+    """Those that do not just run a formula."""
+    return [launch for launch in launches if launch.kernel.__module__.endswith("kernels")]
 
 
 def ids_of(layout, size, n, random=None):

@@ -14,13 +14,13 @@ import pytest
 import sparse_lab as sl
 from sparse_lab import backends
 from sparse_lab.backends import like_numpy
-from sparse_lab.backends.cuda import backend, gpu
+from sparse_lab.backends.cuda import arrays, backend, formulas, fused, gpu
 from sparse_lab.core.segments import trusted_segments
 
 from ..support import NUMBERS, call
-from .devices import device, name_of
+from .devices import device, name_of, teamwork
 
-KERNELS = {"by_ids", "by_offsets", "by_tiles", "dots", "softmax", "spread"}
+KERNELS = {"by_ids", "by_offsets", "by_tiles", "dots", "softmax"}
 
 
 def needed(module):
@@ -66,12 +66,38 @@ def launches_for(dtype):
     return launches
 
 
+def formula_launches_for(dtype):
+    values, ids = np.arange(40).astype(dtype), np.array([1, 0] * 20)
+    table, x = values.reshape(20, 2), sl.from_dense(values.reshape(2, 4, 5))
+    ops = [sl.segment_cumsum, sl.segment_var, sl.sort_by_segment]
+    real = np.dtype(dtype).kind != "c"
+    ops += [sl.segment_argmax, sl.segment_softmax, sl.segment_log_softmax, sl.segment_rank] * real
+    with device(large=0) as launches:
+        for op in ops:
+            call("cuda-sim", op, values, ids.astype(np.int32))
+        call("cuda-sim", sl.segment_argmin if real else sl.gather, table, ids[:20])
+        call("cuda-sim", sl.embedding_bag, table, ids, np.sort(ids))
+        call("cuda-sim", sl.unique, values if real else ids)
+        call("cuda-sim", sl.add, x, x)
+        if real:
+            call("cuda-sim", sl.segment_top_k, values, np.arange(40) % 8, k=2)
+        call("cuda-sim", sl.matmul, x[0], x[0].T)
+        assert call("cuda-sim", sl.from_dense, values.reshape(2, 4, 5)).indices.size
+    return [launch for launch in launches if not teamwork([launch])]
+
+
+def test_the_launches_that_are_compiled_cover_every_formula():
+    made = str([gpu.made_of(launch.kernel) for launch in formula_launches_for("float32")])
+    names = re.findall(r"def (\w+)\(i, ", inspect.getsource(formulas))
+    assert {name for name in names if f"{name}'" not in made} == {"split", "cell_of"}  # helpers
+
+
 COMPILED = set()  # dtypes have some launches in common
 
 
 @pytest.mark.parametrize("dtype", NUMBERS)
 def test_every_launch_compiles_with_no_spills_and_fits_its_parameters(dtype, compiler):
-    for launch in launches_for(dtype):
+    for launch in launches_for(dtype) + formula_launches_for(dtype):
         kinds, words = gpu.packed([on_gpu(x) for x in launch.args])
         if (launch.kernel, kinds) in COMPILED:
             continue
@@ -81,7 +107,8 @@ def test_every_launch_compiles_with_no_spills_and_fits_its_parameters(dtype, com
         assert set(local) == {"0"}
         assert re.findall(r"\.param \.[a-z](\d+) ", ptx.split(".entry")[1]) == ["64"] * len(words)
         assert all(type(word) is int for word in words)
-        assert ("atom." in ptx) == (name_of(launch.kernel) == "by_ids")
+        if teamwork([launch]):
+            assert ("atom." in ptx) == (name_of(launch.kernel) == "by_ids")
         COMPILED.add((launch.kernel, kinds))
 
 
@@ -162,10 +189,28 @@ def test_a_kernel_is_loaded_once_for_each_gpu_and_then_only_launched(compiler, t
     assert launched == [mock.call((7,), (256,), gpu.packed(args)[1])] * 3
 
 
+def test_a_second_process_finds_each_kernel_on_disk(compiler, two_gpus, monkeypatch, tmp_path):
+    monkeypatch.setattr("numba.core.config.CACHE_DIR", str(tmp_path))
+    with device() as launches:
+        for op in (sl.segment_max, sl.segment_min):  # one source, and the same arguments
+            call("cuda-sim", op, np.ones(3), np.arange(3))
+
+    def loaded():
+        gpu._loaded.cache_clear()
+        for kernel, args, *_ in launches:
+            two_gpus.launch(kernel, 1, *map(on_gpu, args))
+        return two_gpus.lib.cuda.Module.return_value.load.call_args_list[-2:]
+
+    first = loaded()
+    monkeypatch.setattr(gpu, "compiled", None)
+    assert loaded() == first and first[0] != first[1]
+
+
 def test_cupy_has_every_name_that_the_back_end_uses():
     cupy = needed("cupy")
 
-    source = "".join(inspect.getsource(module) for module in (like_numpy, backend, gpu))
+    modules = like_numpy, arrays, backend, fused, gpu
+    source = "".join(inspect.getsource(module) for module in modules)
     used = set(re.findall(r"(?:self\.lib|\bcupy)\.([\w.]*\w)", source))
     assert {"argsort", "cuda.Module"} <= used
     for name in used | set(like_numpy._AS_THEY_ARE):

@@ -8,6 +8,8 @@ from sparse_lab import backends
 from ..support import assert_on, assert_same, home, leaves, retyped
 from ..table import every_case
 
+ALSO_ON_FORMULAS = True
+
 
 @every_case()
 def test_agrees_with_the_oracle(example, backend, monkeypatch):

@@ -8,7 +8,7 @@ import sparse_lab as sl
 from ..support import leaves, retyped
 
 
-def as_function(example, dtype="float64", fn=None):
+def as_function(example, dtype="float64", fn=None, device="cpu"):
     """The function, which gives the dense forms of all float results, and its arguments."""
     data, random = [], np.random.default_rng(0)
 
@@ -19,14 +19,16 @@ def as_function(example, dtype="float64", fn=None):
         if is_data(x):
             values = getattr(x, "values", x)
             apart = values * random.uniform(0.99, 1, values.shape)  # a tie has no second derivative
-            data.append(torch.tensor(retyped(np.array(apart), dtype), requires_grad=True))
+            data.append(
+                torch.tensor(retyped(np.array(apart), dtype), device=device).requires_grad_()
+            )
 
     def function(*data):
         remaining = iter(data)
 
         def given(x):
             if not is_data(x):
-                return sl.to(x, "pytorch")
+                return sl.to(x, "pytorch").to(device)
             if isinstance(x, np.ndarray):
                 return next(remaining)
             return sl.to(x.with_values(next(remaining)), "pytorch")

@@ -13,7 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, register_jitable
 
 from .. import dtypes
-from .cache import KernelCache
+from ..cache import KernelCache
 from .interrupts import uninterrupted
 from .pool import CACHE_LINE
 

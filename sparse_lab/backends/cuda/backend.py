@@ -1,4 +1,4 @@
-"""Which kernel runs, and on what grid. CuPy sorts, scans and works element by element."""
+"""Reductions: which kernel runs, and on what grid."""
 
 import math
 from typing import Any
@@ -6,49 +6,25 @@ from typing import Any
 import numpy as np
 
 from .. import dtypes
-from ..host import host_array
-from ..interface import Array, Function, Rows
-from ..like_numpy import LikeNumPy
+from ..interface import Array, Rows
 from . import kernels
+from .arrays import CudaArrays, readable
 
 INT64, FLOAT64 = np.dtype(np.int64), np.dtype(np.float64)
 WIDE = 8  # columns, from which sorting the entries is cheaper than an atomic for each cell
 
 
-class Cuda(LikeNumPy):
+class Cuda(CudaArrays):
     """What a real GPU and the simulator have in common."""
 
-    name: str
-    block = 256
-    """Threads in a block: a power of two, from 2 to 256."""
-    most_blocks: int
-    """Kernels loop over the grid, so more blocks than keep the device busy would gain nothing."""
     piece = 512
     """The most entries that one team takes. A longer segment would keep all the others waiting."""
-    large = 1 << 20
-    """Below this many values, finding offsets would take longer than it saves."""
 
-    def launch(self, kernel: Function, blocks: int, *args: Any) -> None:
-        """The first argument is the result. The others are arrays, ints or None."""
-        raise NotImplementedError
-
-    def numbers(self, x: Any) -> np.ndarray:
-        array = host_array(x)
-        if dtypes.family(array.dtype) == "s":
-            raise TypeError(
-                f"The {self.name!r} back end has no strings. Number them first with sl.unique."
-            )
-        return array
-
-    def bounds(self, ids: Array) -> tuple[int, int]:
-        low, high = self._read_back([ids.min(), ids.max()]) if ids.size else (0, -1)
-        return low, high
-
-    def count(self, segments: Any, check: bool = True) -> Array:
-        if segments.knows("is_sorted") and segments.is_sorted:  # a search for each segment will do
+    def count(self, segments: Any) -> Array:
+        if self.in_order(segments):  # a search for each segment will do
             ends = self.searchsorted(segments.ids, self.arange(segments.num_segments + 1) - 1)
             return ends[1:] - ends[:-1]
-        return self._by_ids("sum", Rows(None), segments, INT64, check)
+        return self._by_ids("sum", Rows(None), segments, INT64)
 
     def reduce(self, kind: str, rows: Rows, segments: Any, dtype: np.dtype, divisors: Any) -> Array:
         table, picks, weights = rows
@@ -57,7 +33,7 @@ class Cuda(LikeNumPy):
             top = np.iinfo(np.int64).min
             signed = Rows(table.astype(INT64) ^ top, picks, weights)
             return (self.reduce(kind, signed, segments, INT64, None) ^ top).astype(dtype)
-        rows = Rows(_readable(table), picks, _readable(weights))
+        rows = Rows(readable(table), picks, readable(weights))
         divisors = None if divisors is None else self.astype(divisors, FLOAT64)
         if self._wants_offsets(table, segments, dtype):
             out = self._by_offsets(kind, rows, segments, dtype, divisors)
@@ -72,26 +48,26 @@ class Cuda(LikeNumPy):
         if not n * width:
             return self.full((n,), 0, dtype)
         out = self.lib.empty(n, dtype if dtype.char in "fdFD" else dtypes.widest(dtype))
-        blocks, team = self._teams(n * width, n, 1, dtype)
-        given = _readable(a), rows, _readable(b), columns, width
+        blocks, team = self.teams(n * width, n, 1, dtype)
+        given = readable(a), rows, readable(b), columns, width
         self.launch(kernels.dots(dtype, team), blocks, out, *given)
         return out.astype(dtype, copy=False)
 
-    def fused_segment_softmax(self, body: Function, values: Array, segments: Any) -> Array:
-        if not (values.size and (n := segments.num_segments)):
-            return body(values, segments)
-        out, width = self.lib.empty(values.shape, values.dtype), _width(values)
-        worth_asking = segments.is_compressed or values.size >= self.large
-        if worth_asking and segments.is_sorted and self._survey(segments) <= self.piece:
-            blocks, team = self._teams(segments.size, n, width, values.dtype)
-            kernel = kernels.softmax(values.dtype.type, team)
-            self.launch(kernel, blocks, out, values, width, segments.offsets, n)
-            return out
-        peaks, ids, blocks = segments.max(values), segments.ids, self._blocks(values.size)
-        self.launch(kernels.spread("shift"), blocks, out, values, width, ids, peaks)
-        totals = segments.sum(self.lib.exp(out, out=out))
-        self.launch(kernels.spread("share"), blocks, out, out, width, ids, totals)
-        return out
+    def in_order(self, segments: Any, width: int = 1) -> bool:
+        """Whether the ids are sorted, if that is known or worth a look."""
+        if segments.knows("is_sorted"):
+            return segments.is_sorted
+        few = not segments.padded and segments.num_segments < segments.size / 2
+        if segments.size * width < max(self.large, 1) or not (few or segments.lasting):
+            return False
+        ids = segments.ids if segments.padded else self._ids(segments)
+        if segments.keep("is_sorted", lambda: self.is_sorted(ids)) and segments.needs_check:
+            ends = self.to_numpy(ids[:: max(len(ids) - 1, 1)])
+            segments.found(ends[0] >= 0 and ends[-1] < segments.num_segments)
+        return segments.is_sorted
+
+    def longest(self, segments: Any) -> int:
+        return segments.keep("longest", lambda: int(segments.counts.max()))
 
     def _wants_offsets(self, table: Array, segments: Any, dtype: np.dtype) -> bool:
         if not (table.size and segments.size and segments.num_segments):
@@ -102,65 +78,49 @@ class Cuda(LikeNumPy):
         if max(segments.size, 4 * self.block) * width < self.large:  # a block takes one column
             return False
         # Narrow rows are not worth fetching through the order: each would cost a whole sector.
-        return width >= WIDE or (segments.lasting and segments.is_sorted)
+        return self.in_order(segments, width) or width >= WIDE
 
-    def _by_ids(
-        self, kind: str, rows: Rows, segments: Any, dtype: np.dtype, check: bool = True
-    ) -> Array:
+    def _by_ids(self, kind: str, rows: Rows, segments: Any, dtype: np.dtype) -> Array:
         """The totals, not yet rounded. The kernel checks the ids as it reads them."""
         start, n, size = kernels.start_of(kind, dtype), segments.num_segments, segments.size
         row_shape = () if rows.table is None else rows.table.shape[1:]
-        totals, width = self.full((n, *row_shape), start, start.dtype), math.prod(row_shape)
-        fault = None
+        shape, width, fault = (n, *row_shape), math.prod(row_shape), None
+        totals = (
+            self.full(shape, start, start.dtype) if start else self.lib.zeros(shape, start.dtype)
+        )
         if totals.size and size and (rows.table is None or rows.table.size):
             fault = self.lib.zeros(1, np.int32)
-            blocks = width * self._blocks(-(-size // 4), width)
+            blocks = width * self.blocks(-(-size // 4), width)
             given = *self._arguments(rows), self._ids(segments), size, n, fault
             self.launch(kernels.by_ids(kind, dtype), blocks, totals, *given)
-        if check and (doubtful := _doubtful(segments, rows.picks)):
+        if doubtful := _doubtful(segments, rows.picks):
             in_range = fault is not None and not self.to_numpy(fault)[0]
             for each in doubtful:
                 each.found(in_range)
         return totals
 
-    def _survey(self, segments: Any, picks: Any = None) -> int:
-        """The longest segment's length. The same read back checks the ids, and their order."""
-        doubtful = _doubtful(segments, picks)
-        asked = [each.valid.all() for each in doubtful]
-        if not segments.knows("is_sorted"):
-            ids = segments.ids if segments.padded else segments.unchecked
-            asked.append((ids[1:] >= ids[:-1]).all())
-        if not segments.knows("longest"):
-            if not segments.knows("offsets"):
-                segments.keep("counts", lambda: self.count(segments, check=False))
-            asked.append(segments.counts.max())
-        answers = iter(self._read_back(asked))
-        for each in doubtful:
-            each.found(bool(next(answers)))
-        segments.keep("is_sorted", lambda: bool(next(answers)))
-        return segments.keep("longest", lambda: next(answers))
-
     def _by_offsets(
         self, kind: str, rows: Rows, segments: Any, dtype: np.dtype, divisors: Any
     ) -> Array:
         """Long segments are reduced piece by piece, and then their pieces' totals are."""
-        longest = self._survey(segments, rows.picks)
-        rounds = segments.keep("rounds", lambda: self._rounds(segments, longest))
+        for picks in _doubtful(rows.picks):
+            picks.found(self.surely_inside(self._ids(picks), (picks.num_segments,)))
+        rounds = segments.keep("rounds", lambda: self._rounds(segments))
         order = None if segments.is_sorted else segments.order
         for offsets, size in rounds:
             final, n = offsets is rounds[-1][0], len(offsets) - 1
             stored = dtype if final and not dtypes.is_half(dtype) else dtypes.widest(dtype)
             out = self.lib.empty((n, *rows.table.shape[1:]), stored)
-            blocks, team = self._teams(size, n, _width(out), dtype)
+            blocks, team = self.teams(size, n, _width(out), dtype)
             given = *self._arguments(rows), order, offsets, n, divisors if final else None
             kernel = kernels.by_tiles if _width(out) == 1 else kernels.by_offsets
             self.launch(kernel(kind, dtype, team), blocks, out, *given)
             rows, order = Rows(out), None
         return out
 
-    def _rounds(self, segments: Any, longest: int) -> list[tuple[Array, int]]:
+    def _rounds(self, segments: Any) -> list[tuple[Array, int]]:
         """The offsets of each round, and how many entries it reads."""
-        offsets, size, rounds = segments.offsets, segments.size, []
+        longest, offsets, size, rounds = self.longest(segments), segments.offsets, segments.size, []
         while longest > self.piece:
             # Cut at every multiple of `piece`. A segment moves on by the cuts that come before it.
             cuts = self.lib.arange(0, size, self.piece)
@@ -169,16 +129,13 @@ class Cuda(LikeNumPy):
             offsets = self.arange(len(offsets)) - (-offsets // self.piece)
         return [*rounds, (offsets, size)]
 
-    def _teams(self, size: int, n: int, width: int, dtype: np.dtype) -> tuple[int, kernels.Team]:
+    def teams(self, size: int, n: int, width: int, dtype: np.dtype) -> tuple[int, kernels.Team]:
         """The blocks, and a team that covers a row and gives a lane about 4 to 7 entries."""
         lanes = min(self.block, 32)
         across = min(1 << (width - 1).bit_length(), lanes)
         deepest = 1 if dtype.kind == "c" else lanes // across  # too wide for a shuffle
         down = min(1 << (size // n // 7).bit_length(), deepest)
-        return self._blocks(n * -(-width // across) * across * down), kernels.Team(across, down)
-
-    def _blocks(self, threads: int, copies: int = 1) -> int:
-        return min(-(-threads // self.block), -(-self.most_blocks // copies))
+        return self.blocks(n * -(-width // across) * across * down), kernels.Team(across, down)
 
     def _arguments(self, rows: Rows) -> tuple[Any, ...]:
         """What a kernel's `read` takes: the table, picks and weights, and the table's shape."""
@@ -189,10 +146,6 @@ class Cuda(LikeNumPy):
     def _ids(self, segments: Any) -> Array:
         return segments.keep("contiguous", lambda: self.lib.ascontiguousarray(segments.unchecked))
 
-    def _read_back(self, scalars: list[Array]) -> list[int]:
-        """Each read waits for the device, so several numbers should share one."""
-        return self.to_numpy(self.lib.stack(scalars)).tolist() if scalars else []
-
 
 def _width(table: Array) -> int:
     return math.prod(table.shape[1:])
@@ -200,10 +153,3 @@ def _width(table: Array) -> int:
 
 def _doubtful(*all_segments: Any) -> list[Any]:
     return [each for each in all_segments if each is not None and each.needs_check]
-
-
-def _readable(x: Any) -> Any:
-    """Numba reads neither bools nor half precision through a bare pointer."""
-    if x is not None and dtypes.is_half(x.dtype):
-        return x.astype(np.float32)
-    return x.view(np.uint8) if x is not None and x.dtype == np.bool_ else x

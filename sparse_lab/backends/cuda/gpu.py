@@ -6,16 +6,19 @@ Numba's own launch wraps every array anew, which takes far longer than a small k
 import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from types import FunctionType
 from typing import Any
 
 import numba.cuda
 import numpy as np
 
+from ..cache import KernelCache
 from ..interface import Array, Function
-from .backend import Cuda
+from .fused import Fused
 
 
-class Gpu(Cuda):
+class Gpu(Fused):
     name = "cuda"
 
     def __init__(self) -> None:
@@ -35,11 +38,16 @@ class Gpu(Cuda):
         super().__init__()
 
     def asarray(self, x: Any) -> Array:
+        if type(x) is self.lib.ndarray:
+            return x
         if hasattr(x, "__cuda_array_interface__"):
             return self.lib.asarray(x)  # shares the memory
         if isinstance(x, (list, tuple)) and x and hasattr(x[0], "__cuda_array_interface__"):
             return self.lib.stack([self.asarray(row) for row in x])
         return self.lib.asarray(self.numbers(x))
+
+    def address(self, x: Array) -> int:
+        return x.data.ptr
 
     def erfc(self, x: Array) -> Array:
         from cupyx.scipy.special import erfc
@@ -104,7 +112,7 @@ def compiled(kernel: Function, kinds: Sequence[Any], capability: str) -> tuple[s
     ]
     signature = numba.from_dtype(kinds[0])[::1], *types
     # Told that four blocks at a time will do, the compiler spends registers on overlapping reads.
-    target: dict[str, Any] = {"cc": divmod(int(capability), 10), "launch_bounds": (Cuda.block, 4)}
+    target: dict[str, Any] = {"cc": divmod(int(capability), 10), "launch_bounds": (Gpu.block, 4)}
     ptx, _ = numba.cuda.compile_ptx(kernel, signature, **target)
     options = LinkerOptions(arch=f"sm_{capability}", verbose=True)
     return ptx, Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
@@ -112,7 +120,22 @@ def compiled(kernel: Function, kinds: Sequence[Any], capability: str) -> tuple[s
 
 @functools.cache
 def _loaded(cupy: Any, device: int, kernel: Function, kinds: tuple[Any, ...]) -> Any:
-    ptx, linker = compiled(kernel, kinds, cupy.cuda.Device(device).compute_capability)
+    capability, cache = cupy.cuda.Device(device).compute_capability, None
+    key = made_of(kernel), kinds, capability
+    with suppress(RuntimeError):  # neither the install nor the home folder can be written to
+        cache = KernelCache(kernel)
+    if not (saved := cache and cache.load(*key)):
+        ptx, linker = compiled(kernel, kinds, capability)
+        saved = bytes(linker.link("cubin").code), re.findall(r"\.entry ([\w$]+)", ptx)[0]
+        if cache:
+            cache.save(saved, *key)
     module = cupy.cuda.Module()
-    module.load(linker.link("cubin").code)
-    return module.get_function(re.findall(r"\.entry ([\w$]+)", ptx)[0])
+    module.load(saved[0])
+    return module.get_function(saved[1])
+
+
+def made_of(x: Any) -> Any:
+    """What tells a kernel from the others that the same source makes: the values that it holds."""
+    if not isinstance(x, FunctionType):
+        return x
+    return x.__qualname__, [made_of(cell.cell_contents) for cell in x.__closure__ or ()]

@@ -16,7 +16,7 @@ from numba import cuda
 from numba.extending import register_jitable
 
 from .. import dtypes
-from ..combine import COMBINE, SPREAD, add, larger, share, shift
+from ..combine import COMBINE, add, larger, share, shift
 from ..interface import Function
 
 ALL_LANES = 0xFFFFFFFF
@@ -306,19 +306,6 @@ def softmax(real: Any, team: Team) -> Function:
             for i in range(first + depth, stop, down):
                 weight = math.exp(real(shift(values[i * width + column], peak)))
                 out[i * width + column] = share(weight, whole)
-
-    return kernel
-
-
-@functools.cache
-def spread(formula: str) -> Function:
-    """Each value meets the result of its segment, with no gathered copy in between."""
-    apply = SPREAD[formula]
-
-    def kernel(out, values, width, ids, results):
-        for cell in range(cuda.grid(1), len(out), cuda.gridsize(1)):
-            i, column = divmod(cell, width)
-            out[cell] = apply(values[cell], results[ids[i] * width + column])
 
     return kernel
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ... import simulator
 from ..interface import Array, Function
-from .backend import Cuda
+from .fused import Fused
 
 
 class SimArray(np.lib.mixins.NDArrayOperatorsMixin):
@@ -94,7 +94,7 @@ class _OnDevice:
         return _on_device(getattr(self._host, name))
 
 
-class Simulator(Cuda):
+class Simulator(Fused):
     name = "cuda-sim"
     lib = _OnDevice(np)
     # Every thread costs time here, so the device is tiny, and so is what it calls long or large.
@@ -104,6 +104,9 @@ class Simulator(Cuda):
         if isinstance(x, (list, tuple)) and x and isinstance(x[0], SimArray):
             return self.lib.stack([self.asarray(row) for row in x])
         return x if isinstance(x, SimArray) else SimArray(self.numbers(x).copy())
+
+    def address(self, x: Array) -> int:
+        return x.ctypes.data
 
     def random(self, seed: Any) -> Any:
         return _OnDevice(np.random.default_rng(seed))

@@ -1,6 +1,5 @@
 """NumPy, or CuPy in its place."""
 
-import numpy as np
 
 from .base import Cells, along, is_ours, is_sparse
 from .dense import Dense
@@ -58,12 +57,10 @@ class NumPy(Dense, Sorter):
         yield lambda: xp.bincount((ids + xp.arange(0, size, n)[:, None]).ravel(), values.ravel())
 
     def ids_from_lengths(self, lengths):
-        if self.xp is np:  # CuPy repeats by a list alone
-            yield lambda: np.repeat(np.arange(len(lengths)), lengths)
+        yield lambda: self.repeat(self.xp.arange(len(lengths)), lengths)
 
     def ids_from_offsets(self, offsets):
-        if self.xp is np:
-            yield lambda: np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+        yield lambda: self.repeat(self.xp.arange(len(offsets) - 1), self.xp.diff(offsets))
 
     def offsets_from_ids(self, s):
         """The ids may come in any order, so a search must first see that they are sorted."""
