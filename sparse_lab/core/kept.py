@@ -45,7 +45,7 @@ def kept(compute: Callable[[Any], Any]) -> Any:
             found = self.keep(name, lambda: compute(self))
         if running.get() or not hasattr(found, "dtype"):
             return found
-        if found.dtype is np.dtype(np.int32):
+        if isinstance(found.dtype, np.dtype) and found.dtype == np.int32:
             # The kernels save memory with it, but a caller's `rows * width` would overflow.
             found = self.keep((name, "int64"), lambda: found.astype(np.int64))
         return get(self.backend).read_only(found)

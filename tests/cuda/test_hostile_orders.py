@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import sparse_lab as sl
-from sparse_lab.backends.cuda import backend, kernels
+from sparse_lab.backends.cuda import backend, formulas, fused, kernels
 from sparse_lab.simulator import KernelError, orders
 from sparse_lab.simulator.scheduler import Launch
 
@@ -79,11 +79,16 @@ def plain_cas(array, i, expected, value):
 """
 
 
-def with_source(source, monkeypatch):
+def module_of(source):
     module = ModuleType(kernels.__name__)
     module.__package__ = kernels.__package__
     exec(source + UNGUARDED, vars(module))
-    monkeypatch.setattr(backend, "kernels", module)
+    return module
+
+
+def with_source(source, monkeypatch):
+    for user in (backend, fused):
+        monkeypatch.setattr(user, "kernels", module_of(source))
 
 
 def test_the_stand_ins_are_right_but_for_races(monkeypatch):
@@ -103,3 +108,38 @@ NEEDED_BY += ["sum", "sum of rivals", "sum", "teams' sum", "teams' sum", "two ti
 def test_no_atomic_and_no_barrier_can_be_spared(guard, case, monkeypatch):
     with_source(f"{SOURCE[: guard.start()]}plain_{guard[1]}{SOURCE[guard.end() :]}", monkeypatch)
     assert not survives(*CASES[case])
+
+
+# The formulas in which threads meet. Each case gives its arguments, and what it must leave.
+
+
+def claiming(keys):
+    """In a table of two slots, every pair of these keys wants the same one."""
+    args = [np.full(2, -1, np.int32), 2, np.zeros(2, np.int32), np.array(keys), 1]
+    return "claim_slot", args, lambda firsts: {*firsts} - {-1} == {keys.index(k) for k in keys}
+
+
+TIED = [np.array([9]), 2, np.ones(2), np.zeros(2, int), None, np.ones(1)]
+PAIRS = [np.zeros(1), 2, *[np.zeros(2, int)] * 2, np.ones(2), np.arange(2), np.zeros(1, int)]
+MEETINGS = [
+    ("cuda.atomic.cas", "plain_cas", claiming([0, 2])),
+    ("cuda.atomic.min", "(lambda *_: 0)", claiming([5, 5])),
+    ("keep_lowest(", "plain_min(", ("note_winner", TIED, lambda firsts: firsts[0] == 0)),
+    ("cuda.atomic.add", "plain_add", ("add_pairs", [*PAIRS, np.ones(1), 1], lambda x: x[0] == 2)),
+]
+
+
+@pytest.mark.parametrize(("atomic", "plain", "case"), MEETINGS)
+def test_a_formula_is_right_in_every_order_and_needs_its_atomic(atomic, plain, case):
+    name, args, holds = case
+
+    def survives(source):
+        module, spare = module_of(source), [None] * (formulas.ARGUMENTS + 2 - len(args))
+        launch = Launch(module.visit(getattr(module, name)), args + spare, 2, 1, max_lines=None)
+        runs = orders.hostile_runs(launch, orders.never_written(launch))
+        return all(run.error is None and holds(run.arrays["out"].tolist()) for run in runs)
+
+    source = inspect.getsource(formulas)
+    assert source.count("cuda.atomic.") == 3, "a new atomic needs a case"
+    assert survives(source)
+    assert not survives(source.replace(atomic, plain))
