@@ -53,6 +53,7 @@ def links(step: TracedStep, cell: int, part: int = 0) -> list[Link]:
 def _along(step: TracedStep, routes: Routes, cell: int) -> Iterator[Link]:
     unit, within = divmod(cell, routes.width)
     arriving = routes.into(int(routes.targets[unit]) if step.kind == "normalise" else unit)
+    arriving = arriving if step.reach is None else arriving[arriving < unit + step.reach]
     cells = routes.origins[arriving] * routes.source_width + within % routes.source_width
     lost = max(0, len(arriving) - 1) if step.kind == "write" else 0
     for source in step.ids if routes.source in step.ids else [routes.source]:  # as in a count

@@ -184,7 +184,9 @@ def _replayed(call: SeenCall, sources: Sequence[Named], listed: Given = None) ->
         args = [known[x] if x in known else as_key(x.value, home) for x in call.positional]
         options = {n: known.get(x, as_key(x.value, home)) for n, x in call.keywords.items()}
         found = getattr(args.pop(0) if family == "method" else module(family), name)
-        return found if name == "T" else found(*args, **options)
+        found = found if name == "T" else found(*args, **options)
+        pieces = isinstance(found, list | tuple)
+        return np.concatenate([np.asarray(x).ravel() for x in found]) if pieces else found
 
     return replayed([x.array for x in sources], home, do)
 
@@ -223,6 +225,18 @@ def _join(call: SeenCall, values: Named, axis: Given = None) -> Steps:
 @_explains("np.append")
 def _append(call: SeenCall, arr: Named, values: Named, axis: Given = None) -> Steps:
     return [_require(indexing.joined([arr, values], _replayed(call, [arr, values]), call.result))]
+
+
+@_explains("split array_split hsplit vsplit tensor_split chunk unbind unstack")
+def _split(call: SeenCall, values: Named, *_: Given, **__: Named) -> Steps:
+    cells: Any = _replayed(call, [values])
+    routes = []
+    for part, piece in enumerate(call.result.parts()):
+        own, cells = cells[: piece.data.size].reshape(piece.data.shape), cells[piece.data.size :]
+        step = _require(indexing.read(values, own, (), piece, False))
+        routes.append(replace(step.routes[0], part=part))
+    remark = f"{values.name} is cut into pieces."
+    return [call.step("linked", (values,), *routes, how="split", remark=remark)]
 
 
 @_explains("repeat")
@@ -274,6 +288,18 @@ def _at(
         return [_require(indexing.read(table, cells, ids, call.result, by_rows))]
     step = indexing.write(table.value, cells, ids, _require(values), call.result, call.how, by_rows)
     return _onto(call, step, table)
+
+
+@_explains("index_put")
+def _index_put(
+    call: SeenCall, input: Named, ids: Named, values: Named, accumulate: Given = None
+) -> Steps:
+    return _at(replace(call, callee="add" if _option(accumulate) else "set"), input, ids, values)
+
+
+@_explains("method.copy_")
+def _copy_into(call: SeenCall, values: Named, updates: Named) -> Steps:
+    return _at(call, values, Named("", ScalarValue(...)), updates)
 
 
 def _onto(call: SeenCall, made: TracedStep | None, table: Named, **more: Any) -> Steps:
@@ -505,6 +531,15 @@ def _normalise(call: SeenCall, values: Named, ids: Named, num_segments: Given = 
     return [call.step("normalise", (values,), routes, how=how, ids=(ids,))]
 
 
+@_explains("sl.segment_cum{}", "sum prod max min")
+def _scan(call: SeenCall, *given: Any, exclusive: Given = None, **named: Any) -> Steps:
+    (step,) = _normalise(call, *given, **named)
+    kind, own = call.name.removeprefix("segment_cum"), not _option(exclusive)
+    noun = {"prod": "product", "max": "maximum", "min": "minimum"}.get(kind, kind)
+    remark = "An entry's own value is left out." * (not own)
+    return [replace(step, how=f"running {noun}", reach=int(own), remark=remark)]
+
+
 # Along axes.
 
 
@@ -682,6 +717,13 @@ def _put(call: SeenCall, target: Named, updates: Named) -> Steps:
     remark = "An update replaces what its cell held, and other cells stay."
     before = target.value if isinstance(target.value, Array) else None
     return _by_cell(call, [target, updates], remark=remark, before=before)
+
+
+@_explains("sl.coalesce")
+def _coalesce(call: SeenCall, values: Named) -> Steps:
+    given, left = _stored(values)[0].data, _stored(call.result)[0].data
+    how = "sum" if given.dtype.kind in "iufc" and left.size < given.size else ""
+    return _by_cell(call, [values], how=how, remark="Each cell gets one entry, in row-major order.")
 
 
 @_explains("sl.retain retain")

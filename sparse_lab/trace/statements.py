@@ -16,7 +16,15 @@ from sparse_lab.trace.links import at_once, copied, is_followed
 from sparse_lab.trace.recorder import MOST_WATCHED, Event, TracedRun
 from sparse_lab.trace.steps import Kind, Named, Pick, Routes, TracedStep
 from sparse_lab.trace.terms import Term, assigned_in, is_data, makes_new_values, name_of, picked
-from sparse_lab.trace.values import Array, Group, ScalarValue, Value, arrays_in, is_unchanged
+from sparse_lab.trace.values import (
+    Array,
+    Group,
+    ScalarValue,
+    Value,
+    addresses,
+    arrays_in,
+    is_unchanged,
+)
 
 MOST_SHARED = 100_000  # cells of an array, for its views to be matched with it
 
@@ -277,7 +285,7 @@ class Statements:
             old = Named(name, changed.get(name, self.current.get(name, value)))
             before = {part.name: part.value for part in old.parts()}
             for part in (x for x in Named(name, value).parts() if x.name not in done):
-                pairs = written if isinstance(value, Array | Group) else ()
+                pairs = written if isinstance(value, Array | Group | ScalarValue) else ()
                 shared = (_shared(*pair, part, before.get(part.name)) for pair in pairs)
                 if step := next(filter(None, shared), None):
                     self.tell(step)
@@ -453,7 +461,7 @@ def _is_copy(value: Value, owner: Value | None) -> bool:
         return False
     if not (value.memory and owner.memory and value.data.size):
         return False
-    cells = owner.addresses()
+    cells = addresses(owner)
     return not cells.min() <= value.memory[0] < cells.max() + owner.data.itemsize
 
 
@@ -462,15 +470,17 @@ def _shared(
 ) -> TracedStep | None:
     """Explain how a write shows in another array that is, or is a view of, the same memory."""
     a, b = written.value, other.value
-    if not (isinstance(a, Array) and isinstance(b, Array) and isinstance(before, Array)):
+    if not (isinstance(a, Array | ScalarValue) and isinstance(b, Array | ScalarValue)):
         return None
-    if max(a.data.size, b.data.size) > MOST_SHARED or not (a is b or a.memory and b.memory):
+    if not isinstance(before, type(b)) or max(a.data.size, b.data.size) > MOST_SHARED:
         return None
-    if b is before and not (step.before or step.formula):  # nothing shows that it was written
+    if not (a.memory and b.memory or a is b and isinstance(a, Array)):
         return None
+    if is_unchanged(before, b) and not (step.before or step.formula):
+        return None  # nothing shows that it was written
     origins = targets = np.unique(_written(step, written))
     if a is not b:
-        here, there = a.addresses()[origins], b.addresses()
+        here, there = addresses(a)[origins], addresses(b)
         targets, order = np.flatnonzero(np.isin(there, here)), np.argsort(here)
         origins = origins[order[np.searchsorted(here, there[targets], sorter=order)]]
     if not targets.size or (a is not b and a.data.dtype != b.data.dtype):
@@ -479,7 +489,8 @@ def _shared(
     remark = f"{other.name} and {written.name} {link}, so the write shows in both."
     told = TracedStep("values", (), (other,), remark=remark)
     routes = (Routes(written, origins, targets),)
-    linked = replace(told, kind="linked", inputs=(written,), how="=", routes=routes, before=before)
+    old = before if isinstance(before, Array) else None
+    linked = replace(told, kind="linked", inputs=(written,), how="=", routes=routes, before=old)
     return linked if is_followed(step) else told  # else, which cells it wrote is not known
 
 

@@ -29,7 +29,7 @@ Kind = Literal[
     "select",  # by a mask, a slice or a list of positions: the entries stay what they were
     "reduce",
     "write",  # by ids, and the last write wins
-    "normalise",  # within segments
+    "normalise",  # within segments: a softmax or a scan
     "sort",
     "nonzero",
     "cumsum",
@@ -175,6 +175,7 @@ class TracedStep:
     fresh: bool = False  # what `before` holds takes no part in the cells that are reached
     looks_up: bool = False  # the first ids name rows of a table, and the second their segments
     gaps: np.ndarray | None = None  # how many implicit zeros take part in each segment
+    reach: int | None = None  # entry k of a scan takes in those before k + reach
     via: tuple[Pick, ...] = ()  # cells that served as indices
     written: Sequence[int] = ()  # cells of the output
     runs: tuple[TracedRun, ...] = ()  # the calls that can be opened

@@ -42,11 +42,6 @@ class Array:
         """A number that it shares with its copies and conversions, and with nothing else."""
         return id(_first(self.source))
 
-    def addresses(self) -> np.ndarray:
-        """Return where in memory each cell was, in the order of the flattened data."""
-        start, *strides = self.memory
-        return (np.tensordot(strides, np.indices(self.data.shape), 1) + start).ravel()
-
 
 @dataclass(eq=False)
 class Ids(Array):
@@ -112,6 +107,12 @@ def arrays_in(value: Value | None) -> list[Array]:
     if isinstance(value, Group):
         return [array for part in value.parts.values() for array in arrays_in(part)]
     return [value] if isinstance(value, Array) else []
+
+
+def addresses(value: Array | ScalarValue) -> np.ndarray:
+    """Return where in memory each cell was, in the order of the flattened data."""
+    start, *strides = value.memory
+    return np.ravel(np.tensordot(np.array(strides, int), np.indices(value.data.shape), 1) + start)
 
 
 def equal(a: np.ndarray, b: np.ndarray) -> bool:

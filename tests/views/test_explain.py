@@ -152,7 +152,7 @@ def test_a_call_to_an_op_is_one_step_that_opens():
         return y
 
     explanation = sl.explain(tidy, sl.SparseTensor([[1], [0], [1]], [2, 7, 3], (2,)))
-    assert [step.data.kind for step in explanation.steps] == ["start", "call", "return"]
+    assert [step.data.kind for step in explanation.steps] == ["start", "linked", "return"]
     inside = explanation.steps[1].inside["Inside coalesce"]()
     assert any("values[1] = 2 + 3 = 5" in step.caption for step in inside)
 

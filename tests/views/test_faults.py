@@ -216,7 +216,9 @@ def test_a_loop_variable_gets_its_row_before_the_row_is_used():
 def test_a_write_through_a_row_carries_the_new_values():
     steps = told("for row in m:\n    row *= 7", m=np.eye(2)).steps
     shared = next(step for step in steps if "share their memory" in step.caption)
-    assert sorted(start.text for start, *_ in Drawing(shared.svg).arrows) == ["0", "7"]
+    drawing = Drawing(shared.svg)
+    ((start, end, _),) = drawing.arrows
+    assert [x.text for x in drawing.cells if x.y == start.y and x.x < end.x] == ["7", "0"]
 
 
 def test_a_helper_that_moves_equal_values_unseen_gets_no_arrows():

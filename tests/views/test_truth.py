@@ -40,6 +40,8 @@ VECTORS = [
     "np.add.reduceat(A, P % 4)",
     "np.take_along_axis(M, P[:, None], 1)[:, 0]",
     "np.repeat(A, [2, 0, 1, 1])",
+    "sl.segment_cumsum(A, P % 4)",
+    "np.split(M, 2)[1][0]",
 ]
 MATRICES = ["M[P]", "M[:, P]", "M.T", "M.copy()", "M + A[:, None]", "M[P[:, None], Q]"]
 MATRICES += ["np.stack([A, B, A, B])"]
@@ -329,3 +331,76 @@ def test_a_nan_that_wins_is_not_just_called_the_largest_or_smallest(kind):
     steps = sl.explain(getattr(sl, f"segment_{kind}"), [1, np.nan, 3, 4], [0, 0, 1, 1]).steps
     told = [step.caption for step in steps if "have id" in step.caption]
     assert len(told) > 1 and all(("NaN beats every number" in x) == ("id 0" in x) for x in told)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "a, b = np.split(v, [3])",
+        "a, _, b = np.split(v, p[:2] + [0, 3])",
+        "parts = np.array_split(v, 3); a, b = parts[2], parts[0]",
+        "a, b = np.split(m, [1], axis=1)",
+        "a, b = np.vsplit(m, 2)",
+        "b, a = np.split(v, [0])",
+    ],
+)
+def test_each_piece_of_a_split_has_arrows(lines):
+    f = in_a_cell(f"def f(v, m, p):\n    {lines}\n    return np.append(b, a)")
+    given = {"v": np.ones(4), "m": np.ones((2, 3)), "p": np.array([1, 0])}
+    steps = check_arrows(f, given, "vm").steps
+    (step,) = [step for step in steps if step.data.how == "split"]
+    assert len(step.arrows) == step.data.inputs[0].data.size and Drawing(step.svg).arrows
+
+
+def test_each_of_many_pieces_is_drawn_in_a_colour_of_its_own():
+    drawing = Drawing(steps_of("y = np.split(v, 6)", v=np.arange(6))[1].svg)
+    assert all(start.tone == end.tone for start, end, _ in drawing.arrows)
+    assert len({end.tone for _, end, _ in drawing.arrows}) == 6
+
+
+@pytest.mark.parametrize("exclusive", [False, True])
+@pytest.mark.parametrize("kind", ["sum", "prod", "max", "min"])
+@pytest.mark.parametrize("shape", [(4,), (4, 2)])
+def test_a_scan_has_arrows_from_the_earlier_entries_of_each_segment(kind, exclusive, shape):
+    call = f"sl.segment_cum{kind}(v, p, exclusive={exclusive})"
+    f = in_a_cell(f"def f(v, p):\n    y = {call}\n    return y")
+    given = {"v": np.full(shape, 2.0), "p": np.array([1, 0, 1, 1])}
+    steps = check_arrows(f, given, "v", exactly=kind in ("sum", "prod")).steps
+    assert ("own value is left out" in steps[1].caption) == exclusive
+    assert [*steps[1].inside] == [f"Inside segment_cum{kind}"]
+
+
+def test_coalesce_has_arrows_without_being_opened():
+    x = sl.SparseTensor([[1, 0], [0, 2], [1, 0]], [2, 9, 3], (2, 3))
+    step = steps_of("y = sl.coalesce(x)", x=x)[1]
+    assert Drawing(step.svg).links("x.values", "y.values") == [(0, 1), (1, 0), (2, 1)]
+    assert step.caption.endswith("y.values[1] = 2 + 3 = 5.")
+
+
+@pytest.mark.parametrize("values", [[True, True], ["b", "a"]])
+def test_coalesce_claims_no_sum_of_what_it_does_not_add(values):
+    x = sl.SparseTensor([[1], [int(values[0] is True)]], values, (2,))
+    step = steps_of("y = sl.coalesce(x)", x=x)[1]
+    assert len(step.arrows) == 2 and "comes from x.values[" in step.caption
+
+
+@pytest.mark.parametrize(
+    ("ones", "working"), [(1, "1 + 255 = 256"), (3, "1 + 1 + 1 + 255 = 258"), (9, "9 + 255 = 264")]
+)
+def test_a_running_sum_is_worked_where_it_first_wraps_round(ones, working):
+    step = steps_of("y = np.cumsum(v, dtype=v.dtype)", v=np.uint8([1] * ones + [255, 1]))[1]
+    assert f": {working}, but uint8 cannot hold that, so y[{ones}] = {ones - 1}." in step.caption
+
+
+@pytest.mark.parametrize(("p", "rows"), [(1, ["13"]), ([2, 0], ["10", "16"])])
+def test_a_vector_that_is_written_along_a_row_has_one_arrow_for_it(p, rows):
+    given = {"m": np.arange(9).reshape(3, 3), "p": p, "v": np.array([10, 20, 30])}
+    step = steps_of("m[p] += v", **given)[1]
+    ends = sorted((start.text, end.text) for start, end, _ in Drawing(step.svg).arrows)
+    assert ends == [("30", first) for first in rows] and len(step.arrows) == 3 * len(rows)
+
+
+def test_a_vector_that_is_written_down_a_column_stays_upright():
+    step = steps_of("m[:, 0] = v", m=np.zeros((3, 3)), v=np.array([10, 20, 30]))[1]
+    assert len({start.x for start, _, _ in Drawing(step.svg).arrows}) == 1
+    assert len({start.y for start, _, _ in Drawing(step.svg).arrows}) == 3

@@ -214,7 +214,9 @@ def _nonzero(step: TracedStep) -> str:
 
 def _cumsum(step: TracedStep) -> str:
     source, output, (cell,) = step.inputs[0].data, step.output, phrases.examples(step)
-    working = phrases.terms([number(x * 1) for x in source[: cell + 1]], cell + 1)
+    few = cell < phrases.MOST_TERMS
+    terms = source[: cell + 1] if few else [output.data[cell - 1], source[cell]]
+    working = phrases.terms([number(x * 1) for x in terms], len(terms))
     worked = equation(place(output, cell), working, phrases.held(output, [cell]), output.data)
     counts = ", in which True counts 1" * (source.dtype == bool and output.data.dtype != bool)
     fits = agree(fold("sum", source[:, None]), output.data[-1:])

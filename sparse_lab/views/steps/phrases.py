@@ -118,9 +118,13 @@ def examples(step: TracedStep) -> list[int]:
     result = step.output.data.ravel()[:100_000]
     if not result.size or step.kind in ("reshape", "concatenate", "copy"):
         return []
+    if step.kind == "cumsum":  # best where its dtype first fails to hold the sum
+        terms = step.inputs[0].data[: result.size]
+        whole = result.dtype.kind in "iu" and terms.dtype.kind in "biuf"
+        failed = np.flatnonzero(~np.isclose(np.cumsum(terms, dtype=float), result)) if whole else ()
+        return [int(failed[0]) if len(failed) else min(result.size - 1, 2)]
     if step.kind != "map":
-        width = row_width(step.output.array)
-        return [min(len(step.output.data) - 1, 2 if step.kind == "cumsum" else 12) * width]
+        return [min(len(step.output.data) - 1, 12) * row_width(step.output.array)]
     if step.formula and step.formula.operator == "where":
         test = step.formula.parts[0].result.data
         result = np.broadcast_to(test, step.output.data.shape).flat[:100_000]

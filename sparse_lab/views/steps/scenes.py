@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from sparse_lab.trace.links import Link, is_followed, links, reached
+from sparse_lab.trace.snapshots import MOST_PARTS
 from sparse_lab.trace.steps import Named, Routes, TracedStep, enclosed, row_width
 from sparse_lab.trace.values import Array, Other, ScalarValue, Sparse, Value, arrays_in, is_one
 from sparse_lab.views.draw.blocks import ROOM, Block, beside, flow, space, stack
@@ -193,7 +194,7 @@ class Scene:
         routes = step.routes[:1] if carried else step.routes
         sources = list({(x.source.name, id(x.source.value)): x.source for x in routes}.values())
         near = [[x] for x in sources or step.inputs if x.name]
-        far = [[x] for x in step.targets[:4]]
+        far = [[x] for x in step.targets[:MOST_PARTS]]
         first, output = near[0][0] if near else step.output, step.targets[0]
         alone = step.kind != "linked" and len(near) == 1
         tensor = self.tones.tensor_of(first.value) if alone else None
@@ -295,10 +296,25 @@ class Scene:
             if isinstance(group[0].value, ScalarValue):
                 blocks.append(self._chip(group[0], made))
                 continue
+            side = "right" if made else "left"
+            if not made and len(group) == 1 and self._fills_a_row(group[0]):
+                self.view(group[0]).data, side = group[0].data[None], ""
             items = [self._seen(x, made and x in self.step.targets) for x in group]
-            side, wanted = "right" if made else "left", self._wanted(group, made)
+            wanted = self._wanted(group, made)
             blocks.append(beside(self.sheet.tables(items, room, wanted, side), 14))  # type: ignore[arg-type]
         return stack(blocks, 8)
+
+    def _fills_a_row(self, vector: Named) -> bool:
+        """Tell whether a vector is written along a row. It is then drawn as one, with one arrow."""
+        step, size = self.step, vector.data.size
+        if step.before is None or vector.data.shape != step.before.data.shape[1:] or size < 2:
+            return False
+        for at in range(min(size, 24)):
+            found = (x for cell in self.focus[:1] for x in links(step, cell - cell % size + at))
+            own = (x for x in found if x.source.name == vector.name and x.role != "id")
+            if {cell for link in own for cell in link.cells} != {at}:
+                return False
+        return vector.data.ndim == 1
 
     def _wanted(self, group: Sequence[Named], made: bool) -> list[int]:
         """Return the entries that must show if not all can: those that the caption is about."""
@@ -332,7 +348,7 @@ class Scene:
         leaves = step.formula.leaves() if step.formula else ()
         flowing = {x.result.name for x in leaves if not x.pick}
         near = [*substep.board, *([x] for name, x in variables.items() if name in flowing)]
-        far = [[x] for x in (*step.targets[:4], *substep.changing)]
+        far = [[x] for x in (*step.targets[:MOST_PARTS], *substep.changing)]
         rest = [x for n, x in variables.items() if n not in flowing and n.isidentifier()]
         chips = [self._chip(x) for x in rest if isinstance(x.value, ScalarValue)]
         return stack([self._between(near, far), flow(chips)], 10)
@@ -362,7 +378,7 @@ class Scene:
         for source, others in self.followers.items():
             if len(tones := painter.tones.get(source, ())) == len(source.data):
                 painter.tones |= {x: tones for x in others if x not in painter.tones}  # type: ignore[misc]
-        for part, target in enumerate(step.targets[:4]):
+        for part, target in enumerate(step.targets[:MOST_PARTS]):
             output = self.view(target, True)
             size = output.data.size
             visible = range(size) if size <= _SMALL else self.sheet.shown(output)

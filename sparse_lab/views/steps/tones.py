@@ -244,6 +244,11 @@ class Tones:
 def _by_routes(step: TracedStep, reorders: bool) -> list[tuple[Named, np.ndarray]]:
     """Colour the arrays of one move: the side that its ids name sets the colour."""
     routes, output = step.routes[0], step.targets[step.routes[0].part]
+    if step.how == "split":  # each piece has a colour
+        pieces = np.zeros(routes.source.data.size, np.int8)
+        for way in step.routes:
+            pieces[way.origins] = way.part
+        return [(routes.source, pieces), *((x, np.array([n])) for n, x in enumerate(step.targets))]
     if not isinstance(output.value, Array):
         return []
     origins, targets = entries_of(routes, output.value)

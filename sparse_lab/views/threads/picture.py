@@ -195,10 +195,10 @@ class Lanes:
         painter.styles[column[step.thread]] = style
         if step.cell in column:
             painter.styles[column[step.cell]] = replace(style, text=story.shown(step.after))
-            thread, cell = column[step.thread], column[step.cell]
-            for start, _ in arrows_of(step):
-                ends = (thread, cell) if start == ("thread", (step.thread,)) else (cell, thread)
-                painter.arrows.append(Arrow(*ends, tone, now, lit_by))
+            down = column[step.thread], column[step.cell]
+            for source, _ in arrows_of(step):
+                start, end = down if source == ("thread", (step.thread,)) else down[::-1]
+                painter.arrows.append(Arrow(start, end, tone, now, lit_by))
 
     def _feeds(self, at: int, done: int) -> set[int]:
         """This step and the later ones that its value went into. Hovering one of them lights it."""

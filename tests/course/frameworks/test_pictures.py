@@ -34,6 +34,7 @@ CALLS = {
             for how in ("sum", "mean", "max", "sqrt_n")
         ),
         *(f"tf.sparse.segment_{how}(m, p, [0, 0, 0, 2])" for how in ("sum", "mean", "sqrt_n")),
+        "tf.split(m, [1, 3])[1]",
         "tf.concat([v, tf.reduce_sum(m, axis=0)], 0)",
     ],
     "torch": [
@@ -51,6 +52,13 @@ CALLS = {
         "v.index_add_(0, p, m[:, 0])",
         "v.index_add(0, p, m[:, 0], alpha=-0.5)",
         "v.index_add_(0, p, m[:, 0], alpha=2)",
+        "v.index_put_((p,), m[:, 0], accumulate=True)",
+        "m.index_put_((p[:2], p[:2]), v[:2])",
+        "m.index_put((p[:2],), v[:3])",
+        "torch.index_put(m, indices=[p], values=m.flip(0), accumulate=True)",
+        "v.copy_(m[:, 0])",
+        "v.chunk(2)[1]",
+        "torch.split(m, [1, 2], dim=1)[1]",
         "v.scatter_add(0, p, m[:, 1])",
         "m.scatter_add(1, p[:2, None], m)",
         *(f"v.scatter_reduce(0, p, m[:, 0], '{how}')" for how in ("sum", "prod", "mean", "amax")),
@@ -60,6 +68,7 @@ CALLS = {
         "m[p]",
         "v[p + 3]",
         "m.at[p, 1].get()",
+        "jax.numpy.split(v, 2)[1]",
         *(f"v.at[p + 2].{how}(m[:, 0])" for how in ("add", "subtract", "multiply", "max", "min")),
         "v.at[p + 2].add(m[:, 0], mode='clip')",
         "m.at[p[:2], p[:2]].set(v[:2])",
@@ -156,13 +165,23 @@ def test_a_form_that_no_rule_knows_gets_no_arrows(framework, call):
     assert [step for step in steps if step.data.output.name == "y"][-1].arrows == []
 
 
+def test_a_variable_with_no_axes_can_change_under_another_name():
+    fn = function("tensorflow", "z = tf.Variable(v[0]); z.assign(v[1])")
+    assert sl.explain(fn, **arguments()).steps[-2].caption == "Now y is 1."
+
+
+@pytest.mark.parametrize("v", [[5.0, 1, 3, 7], [0.0] * 4], ids=["other", "equal"])
 @pytest.mark.parametrize(
-    ("framework", "lines"),
-    [("torch", "v[0]; v[0] = v[1]"), ("tensorflow", "z = tf.Variable(v[0]); z.assign(v[1])")],
+    "lines",
+    [
+        "v[0]; v[0] = v[1]",
+        "v[2]; v[1:] = v[:3].clone()",
+        "v; w = v[0]; w += v[1]",
+        "v; w = v[2:]; w.copy_(v[:2])",
+    ],
 )
-def test_a_tensor_with_no_axes_can_change_under_another_name(framework, lines):
-    steps = sl.explain(function(framework, lines), **arguments()).steps
-    assert steps[-2].caption == "Now y is 1."
+def test_a_write_shows_in_a_view_whatever_value_it_brings(lines, v):
+    check_arrows(function("torch", lines), arguments() | {"v": np.array(v)}, "v")
 
 
 def test_a_framework_function_itself_can_be_explained():
