@@ -103,9 +103,8 @@ class CallReader:
         work = [step for step in steps if step.kind not in ("start", "return")]
         if formula := inlined(work, [term.formula for term in self.every], self.named):
             return self.teller.computed(formula, self.every, self.node)
-        if [x.kind for x in work] != ["reduce"] or not is_one(
-            work[0].output.value, self.named.value
-        ):
+        reduces = [x.kind for x in work] == ["reduce"]
+        if not (reduces and is_one(work[0].output.value, self.named.value)):
             return None
         given = [self.teller.use(term) for term in self.every]
 

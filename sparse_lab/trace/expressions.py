@@ -50,10 +50,8 @@ class Expressions(Teller):
         seen = self.event.values
         if isinstance(node, ast.IfExp) and isinstance(test := seen.get(node.test), ScalarValue):
             return self.term(node.body if test.value else node.orelse)
-        children = (
-            x for x in ast.iter_child_nodes(node) if isinstance(x, ast.Constant) or x in seen
-        )
-        terms = [self.term(child) for child in children]
+        children = ast.iter_child_nodes(node)
+        terms = [self.term(x) for x in children if isinstance(x, ast.Constant) or x in seen]
         if isinstance(node, ast.Attribute):
             return self._attribute(terms[0], node, named)
         if isinstance(node, ast.BoolOp) and len(terms) == 1:  # the rest never ran
@@ -61,11 +59,9 @@ class Expressions(Teller):
         if isinstance(node, ast.UnaryOp) and not terms[0].named.name:
             return Term(Named("", named.value))  # a negative number
         first, *more = getattr(node, "ops", [getattr(node, "op", 0)])
-        found = (
-            self.by_rule("method.matmul", terms, named, node)
-            if type(first) is ast.MatMult
-            else None
-        )
+        found = None
+        if type(first) is ast.MatMult:
+            found = self.by_rule("method.matmul", terms, named, node)
         if type(first) in OPERATORS and not more and len(terms) <= 2:
             found = self.apply(OPERATORS[type(first)], terms, named, node)
         return found or self.not_understood(terms, named, node)
@@ -86,9 +82,8 @@ class Expressions(Teller):
         return Term(named, replace(step, how="list", part=node))
 
     def _attribute(self, owner: Term, node: ast.Attribute, named: Named) -> Term:
-        of_ids = (
-            isinstance(owner.value, Ids) and node.attr != "ids" and isinstance(named.value, Array)
-        )
+        derived = node.attr != "ids" and isinstance(named.value, Array)
+        of_ids = derived and isinstance(owner.value, Ids)
         rearranges = node.attr in ("T", "real", "imag", "values")
         if of_ids or (rearranges and isinstance(owner.value, Array | ScalarValue)):
             callee = f"{'Segments' if of_ids else 'method'}.{node.attr}"

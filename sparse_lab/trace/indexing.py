@@ -102,9 +102,8 @@ def _units(
     if by_rows and width > 1 and cells.shape[1:][-len(row) :] == row:
         rows = cells.reshape(-1, width)
         numbers = [x for x in ids if x.data.dtype != bool]
-        whole = rows == np.where(
-            rows[:, :1] < 0, -1, rows[:, :1] // width * width + np.arange(width)
-        )
+        first = rows[:, :1]
+        whole = rows == np.where(first < 0, -1, first // width * width + np.arange(width))
         if whole.all() and _steer(numbers, len(rows), callee):
             return rows[:, 0] // width, width
     return cells.ravel(), 1
@@ -173,9 +172,8 @@ def joined(sources: Sequence[Named], cells: np.ndarray | None, result: Named) ->
         routes.append(Routes(source, flat[targets] - start, targets))
         start += source.data.size
     real = result.data.ravel()
-    if start != flat.size or not all(
-        moved(x.source.data, x.origins, real[x.targets]) for x in routes
-    ):
+    arrived = (moved(x.source.data, x.origins, real[x.targets]) for x in routes)
+    if start != flat.size or not all(arrived):
         return None
     how = "end to end" if np.array_equal(flat, np.arange(flat.size)) else ""
     return TracedStep("concatenate", tuple(sources), (result,), how, routes=tuple(routes))

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from sparse_lab.trace.indexing import moved
-from sparse_lab.trace.steps import Formula, Kind, Named, Routes, TracedStep, row_width
+from sparse_lab.trace.steps import Formula, Named, Routes, TracedStep, row_width
 from sparse_lab.trace.values import Array, Group
 
 MOST_FOLLOWED = 2000  # cells of one array, for them to be followed from step to step
@@ -41,10 +41,8 @@ def links(step: TracedStep, cell: int, part: int = 0) -> list[Link]:
     if step.kind in ("ravel", "unravel"):
         source, entry = step.inputs[0], cell // row_width(output.array)
         assert step.formula
-        axes = (
-            np.flatnonzero(step.formula.result.data) if step.kind == "ravel" else np.zeros(1, int)
-        )
-        return [Link(source, entry * row_width(source.array) + axes)]
+        strides = step.formula.result.data if step.kind == "ravel" else 1
+        return [Link(source, entry * row_width(source.array) + np.flatnonzero(strides))]
     if step.formula and not step.routes:
         return _of_formula(step, step.formula, cell)
     return [x for routes in step.routes if routes.part == part for x in _along(step, routes, cell)]
@@ -194,19 +192,15 @@ def _followed(step: TracedStep, part: int, get: Any) -> list[frozenset] | None:
 def copied(given: Named, *outputs: Named) -> TracedStep:
     """Return the step in which some outputs get the parts of a value, if they do hold them."""
     sources, targets = given.parts(), [part for x in outputs for part in x.parts()]
-    routes = [
-        Routes(x, cells := np.arange(x.data.size), cells, part=n) for n, x in enumerate(sources)
-    ]
-    held = len(sources) == len(targets) and all(
-        x.data.size == y.data.size
-        and (x.value is y.value or moved(x.data, way.origins, y.data.ravel()))
-        for x, y, way in zip(sources, targets, routes, strict=True)
-    )
-    kind: Kind = "copy" if held and routes else "values"
     unpacked = isinstance(given.value, Group) and not isinstance(outputs[0].value, Group)
-    return TracedStep(
-        kind, tuple(sources) if unpacked else (given,), outputs, routes=tuple(routes * held)
-    )
+    step, routes = TracedStep("values", tuple(sources) if unpacked else (given,), outputs), []
+    if not sources or [x.data.size for x in sources] != [y.data.size for y in targets]:
+        return step
+    for part, (x, y) in enumerate(zip(sources, targets, strict=True)):
+        routes.append(Routes(x, cells := np.arange(x.data.size), cells, part=part))
+        if x.value is not y.value and not moved(x.data, cells, y.data.ravel()):
+            return step
+    return replace(step, kind="copy", routes=tuple(routes))
 
 
 def at_once(steps: Sequence[TracedStep]) -> TracedStep:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -347,9 +348,8 @@ def _torch_scatter(
         scaling = TracedStep("map", (updates,), (scaled,), formula=formula)
         return [scaling, *_torch_scatter(call, values, axis, ids, scaled)]
     whole, along = call.name.startswith("index"), (_option(axis), as_key(ids.array, "torch"))
-    cells = replayed(
-        [values.array], "torch", lambda x: (x.index_select if whole else x.gather)(*along)
-    )
+    read = methodcaller("index_select" if whole else "gather", *along)
+    cells = replayed([values.array], "torch", read)
     how = _HOW.get(word := _option(reduce, call.how), word)
     corner = () if whole else tuple(map(slice, ids.data.shape))  # all of src that PyTorch reads
     by_rows = whole and _option(axis) == 0
@@ -707,9 +707,8 @@ def _to_dense(
         return [step]
     gaps = np.setdiff1d(np.arange(call.result.data.size), step.routes[0].targets)
     _require(not fill.data.ndim)
-    return [
-        replace(step, inputs=(values, fill), routes=(*step.routes, Routes(fill, gaps * 0, gaps)))
-    ]
+    filling = Routes(fill, gaps * 0, gaps)
+    return [replace(step, inputs=(values, fill), routes=(*step.routes, filling))]
 
 
 @_explains("sl.put")
@@ -738,9 +737,8 @@ def _retain(call: SeenCall, values: Named, mask: Named) -> Steps:
 def _ravel(call: SeenCall, owner: Named, *given: Given) -> Steps:
     """Explain ids that number some axes of a sparse tensor in row-major order."""
     x = _require(isinstance(owner.value, Sparse | Coordinates) and owner.value)
-    indices = (
-        Named(f"{enclosed(owner.name)}.indices", x.indices) if isinstance(x, Sparse) else owner
-    )
+    name = f"{enclosed(owner.name)}.indices"
+    indices = Named(name, x.indices) if isinstance(x, Sparse) else owner
     axes = [int(axis) for some in given for axis in np.ravel(_option(some))]
     axes = list(range(len(x.shape))) if call.name == "keys" and not given else axes
     strides = _strides(x.shape, axes)

@@ -27,19 +27,16 @@ def worker_of(run: TracedRun) -> TracedRun:
     *tests, last = [event.node for event in run.events] or [ast.Pass()]
     if not (run.source and isinstance(last, ast.Return) and last.value):
         return run
-    inner, work = (
-        run.events[-1].runs.get(last.value),
-        (ast.Call, ast.BinOp, ast.Subscript, ast.Compare),
-    )
+    inner = run.events[-1].runs.get(last.value)
     if not (inner and inner.source) or moves.is_known(inner.callee):
         return run
     chooses = inner.callee == HELPER and run.library and all(isinstance(x, ast.If) for x in tests)
+    work = ast.Call | ast.BinOp | ast.Subscript | ast.Compare
     only_calls = sum(isinstance(node, work) for node in ast.walk(last)) == 1
     shared = () if run.library else run.arguments.keys() & inner.arguments
     alike = all(is_unchanged(run.arguments[n], inner.arguments[n]) for n in shared)  # by name
-    return (
-        worker_of(inner) if (chooses or len(run.source.body) == 1) and only_calls and alike else run
-    )
+    hands_over = (chooses or len(run.source.body) == 1) and only_calls and alike
+    return worker_of(inner) if hands_over else run
 
 
 def steps_of(run: TracedRun) -> list[TracedStep]:
@@ -89,9 +86,8 @@ def _named(values: dict[str, Value]) -> list[Named]:
 
 def renamed(run: TracedRun) -> dict[str, str]:
     """Pair the arguments of an op with the parameters of its body: by name, or else in order."""
-    given, taken = (
-        [n for n, x in side.items() if arrays_in(x)] for side in (run.arguments, run.handed_in)
-    )
+    given = [name for name, x in run.arguments.items() if arrays_in(x)]
+    taken = [name for name, x in run.handed_in.items() if arrays_in(x)]
     gone, new = ([name for name in a if name not in b] for a, b in ((given, taken), (taken, given)))
     return {name: name for name in given if name in taken} | dict(zip(gone, new, strict=False))
 

@@ -297,9 +297,8 @@ class _Recorder:
         loop = self._loops.pop()
         if loop.recorded is not None:
             self.on = True
-            event = Event(
-                loop.node, loop.rounds, kind="left out", count=loop.rounds - loop.recorded
-            )
+            unseen = loop.rounds - loop.recorded
+            event = Event(loop.node, loop.rounds, kind="left out", count=unseen)
             self._add(event, loop.node, variables)
 
     def raised(self, error: Exception) -> None:

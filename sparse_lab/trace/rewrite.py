@@ -73,11 +73,8 @@ class _Rewriter:
         field = header.get(type(node), "")
         if written := getattr(node, field, None):
             reporting = _call("ended", self.expression(written))
-            setattr(
-                new,
-                field,
-                ast.copy_location(ast.IfExp(self.begin(node), reporting, written), written),
-            )
+            either = ast.IfExp(self.begin(node), reporting, written)
+            setattr(new, field, ast.copy_location(either, written))
         if not isinstance(node, ast.For | ast.While):
             return [new]
         started = ast.Expr(_call("round", _call("locals")))

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -71,9 +72,8 @@ class Snapshots:
             return self._sparse(x, x.indices, x.values, getattr(x, "dense_shape", x.shape))
         if isinstance(x, Segments):
             # An op's values have one entry in each row, however many axes their ids came with.
-            return self._once(
-                x, tuple(map(int, (x.size,) if running.get() else x.shape)), self._ids
-            )
+            shape = (x.size,) if running.get() else x.shape
+            return self._once(x, tuple(map(int, shape)), self._ids)
         if isinstance(x, Pattern):
             return self._once(x, (), self._coordinates)
         if isinstance(x, Rows):
@@ -114,16 +114,12 @@ class Snapshots:
         """Copy something of pandas: a DataFrame as its columns, and each with its index."""
         self._check_size(*x.shape)
         labels = tuple(x.index) if hasattr(x, "index") else None
+        column = partial(self._array, x, kind="other", labels=labels)
         if x.ndim == 1:
-            return self._array(x, x.to_numpy(), kind="other", labels=labels)
+            return column(x.to_numpy())
         if x.shape[1] > MOST_PARTS or not x.columns.is_unique:
             return Other(f"a DataFrame of {x.shape[0]:,} × {x.shape[1]:,}", is_data=True)
-        columns = {
-            suffix(name): self._array(
-                x, x[name].to_numpy(), suffix(name), kind="other", labels=labels
-            )
-            for name in x.columns
-        }
+        columns = {suffix(name): column(x[name].to_numpy(), suffix(name)) for name in x.columns}
         return Group(columns, keyed=True)
 
     def _check_size(self, *shape: int) -> None:

@@ -122,9 +122,8 @@ class Statements:
     def _assign(self, target: ast.expr, term: Term) -> list[Named]:
         if isinstance(target, ast.Subscript):
             return self._store(target, term, "=")
-        if isinstance(target, ast.Attribute) and not is_unchanged(
-            self.event.values.get(target), term.value
-        ):
+        stored = self.event.values.get(target)
+        if isinstance(target, ast.Attribute) and not is_unchanged(stored, term.value):
             self.tell(TracedStep("values", self.parts.inputs([term]), self._changed()))  # a setter
             return []
         if not isinstance(target, ast.Tuple | ast.List):

@@ -127,11 +127,8 @@ class Teller:
     ) -> Term:
         """Read an expression of which only the inputs and the result are known."""
         inputs, callee = self.inputs(terms), self.event.callees.get(node, "")
-        if (
-            callee.endswith("range")
-            and terms[1:]
-            and not all(x.named.is_literal for x in terms[::2])
-        ):
+        has_a_start = callee.endswith("range") and terms[1:]
+        if has_a_start and not all(x.named.is_literal for x in terms[::2]):
             callee = ""  # its values are made of its start and its step, so it is not blank
         via = sum((term.read for term in terms), ())
         if self.library:

@@ -20,8 +20,7 @@ from sparse_lab.core.tensor import SparseTensor, is_sparse, to
 from sparse_lab.ops.coalescing import coalesce
 from sparse_lab.ops.dense import from_dense
 from sparse_lab.views.draw.canvas import PALETTE
-from sparse_lab.views.draw.summaries import sizes_of
-from sparse_lab.views.draw.text import counted
+from sparse_lab.views.draw.text import counted, short, sizes_of
 
 __all__ = ["PALETTE", "graph", "segment_sizes", "spy", "timings"]
 
@@ -349,7 +348,7 @@ def _one_each(items: Any, count: int, name: str, noun: str) -> np.ndarray:
 
 def _texts(items: Iterable[Any]) -> list[str]:
     texts = [x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in items]
-    return [text if len(text) <= 40 else text[:39] + "…" for text in texts]
+    return list(map(short, texts))
 
 
 def _colour(tone: int) -> str:

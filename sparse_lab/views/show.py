@@ -12,8 +12,9 @@ from sparse_lab.views.draw.canvas import MARGIN, Canvas
 from sparse_lab.views.draw.page import Picture
 from sparse_lab.views.draw.painter import Painter
 from sparse_lab.views.draw.sheet import Sheet, brief, flattened
-from sparse_lab.views.draw.summaries import segment_sizes, sizes_of
-from sparse_lab.views.draw.text import counted, digits_for, number
+from sparse_lab.views.draw.summaries import segment_sizes
+from sparse_lab.views.draw.text import counted, digits_for, number, sizes_of
+from sparse_lab.views.steps.phrases import described
 
 
 def _colour(painter: Painter, items: Iterable[tuple[str, Value]]) -> None:
@@ -145,8 +146,7 @@ def _mark(painter: Painter, expected: Value, actual: Value) -> list[int]:
 
 def _describe(value: Value) -> str:
     if isinstance(value, Sparse):
-        stored = counted(len(value.values.data), "stored entry", "stored entries")
-        return f"sparse tensor of shape {sizes_of(value.shape)} with {stored}"
+        return described(value).removeprefix("a ")
     if isinstance(value, Ids):
         return f"{counted(value.data.size, 'id')} of {counted(value.num_segments, 'segment')}"
     if isinstance(value, Array):

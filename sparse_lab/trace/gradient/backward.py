@@ -251,9 +251,8 @@ def _operation(result: Sighting, inputs: list[Sighting], tied: set[Any]) -> Oper
         name = "_".join([called, *(x for x in options if isinstance(x, str))])
         name += "_segment" * any(isinstance(x.value, Ids) for x in constants)
     words = set(re.sub("a(max|min)", r"\1", name).split("_"))
-    return Operation(
-        result, list(map(Operand, inputs)), constants, words, run if run and run.source else None
-    )
+    opens = run if run and run.source else None
+    return Operation(result, list(map(Operand, inputs)), constants, words, opens)
 
 
 def _routes(ids: np.ndarray, values: np.ndarray, result: np.ndarray) -> np.ndarray | None:

@@ -31,11 +31,8 @@ def label(text: str, style: str = "note", room: float = ROOM) -> Block:
     size = CODE_FONT if mono else NOTE_FONT if "note" in style else 14
     widen = 1.12 if "bold" in style and not mono else 1
     text = clip(text, room / widen, size, mono)
-    return Block(
-        text_width(text, size, mono) * widen,
-        size + 6,
-        lambda canvas, x, y: canvas.text(x, y + size, text, style),
-    )
+    width = text_width(text, size, mono) * widen
+    return Block(width, size + 6, lambda canvas, x, y: canvas.text(x, y + size, text, style))
 
 
 def beside(blocks: Sequence[Block], gap: float = 24, centred: bool = False) -> Block:

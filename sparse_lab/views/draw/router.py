@@ -64,9 +64,8 @@ def _stops(a: complex, b: complex, cells: Sequence[Box]) -> list[complex]:
     for p, q in near:
         (left, right), (top, bottom) = sorted([p.real, q.real]), sorted([p.imag, q.imag])
         if any(left < at.real < right and top < at.imag < bottom for at in samples):
-            reach, own, other = min(
-                (left - a.real, a.imag, b.imag), (b.real - right, b.imag, a.imag)
-            )
+            ends = (left - a.real, a.imag, b.imag), (b.real - right, b.imag, a.imag)
+            reach, own, other = min(ends)
             aim = own + (other - own) / 1000  # the other end only breaks a tie
             side = top - _CLEAR if aim < (top + bottom) / 2 else bottom + _CLEAR
             crossed.append((reach, left, right, side))

@@ -9,9 +9,9 @@ from sparse_lab.views.draw.blocks import ROOM, Block, beside, flow, label, stack
 from sparse_lab.views.draw.canvas import CELL_HEIGHT
 from sparse_lab.views.draw.grids import Strip, Strips, Table, cell_width_for, laid_out
 from sparse_lab.views.draw.painter import Painter
-from sparse_lab.views.draw.sparse_blocks import axis_names, compressed, meaning, titled, two_sides
+from sparse_lab.views.draw.sparse_blocks import compressed, meaning, titled, two_sides
 from sparse_lab.views.draw.summaries import left_out
-from sparse_lab.views.draw.text import number
+from sparse_lab.views.draw.text import axis_names, number
 
 
 def brief(value: Value, most: int = 8, digits: int = 3) -> str:
@@ -24,9 +24,8 @@ def brief(value: Value, most: int = 8, digits: int = 3) -> str:
     '[0, 1, 2, …]'
     """
     if isinstance(value, ScalarValue):
-        return (
-            repr(str(value.value)) if isinstance(value.value, str) else number(value.value, digits)
-        )
+        x = value.value
+        return repr(str(x)) if isinstance(x, str) else number(x, digits)
     if isinstance(value, Sparse):
         return f"sparse {'×'.join(map(str, value.shape))}, {len(value.values.data):,} stored"
     if isinstance(value, Group) and value.keyed:
@@ -104,9 +103,8 @@ class Sheet:
             return block
         if not isinstance(value, Sparse):
             return self.chip(name, value, room)
-        lines = [
-            Strip(axis, value.indices, at) for at, axis in enumerate(axis_names(len(value.shape)))
-        ]
+        axes = axis_names(len(value.shape))
+        lines = [Strip(axis, value.indices, at) for at, axis in enumerate(axes)]
         lines.append(Strip("values", value.values))
         self._note(f"{name}.{value.attribute}" if name else "Stored", value.values)
         stored: Callable[..., Block] = partial(self.strips, lines, wanted=wanted)

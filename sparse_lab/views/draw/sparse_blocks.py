@@ -20,16 +20,10 @@ from sparse_lab.views.draw.grids import (
 )
 from sparse_lab.views.draw.painter import USUAL, Painter, Style
 from sparse_lab.views.draw.summaries import spy
-from sparse_lab.views.draw.text import number
+from sparse_lab.views.draw.text import axis_names, number
 
 _MOST_CELLS = 160
 _LEFT_SIDE = 290  # room for four columns and their result
-
-
-def axis_names(rank: int) -> list[str]:
-    """Return what to call the axes of a tensor."""
-    known = {1: ["index"], 2: ["row", "column"], 3: ["slice", "row", "column"]}
-    return known.get(rank, [f"axis {axis}" for axis in range(rank)])
 
 
 class _Meaning(Painter):

@@ -5,15 +5,10 @@ import numpy as np
 from sparse_lab.trace.values import Array, Sparse
 from sparse_lab.views.draw.blocks import Block, label, stack
 from sparse_lab.views.draw.canvas import Canvas
-from sparse_lab.views.draw.text import counted, number
+from sparse_lab.views.draw.text import counted, number, sizes_of
 
 _SPY_SIZE, _SPY_BINS = 160, 32
 _BAR_HEIGHT, _MOST_BARS = 44, 60
-
-
-def sizes_of(shape: tuple[int, ...]) -> str:
-    """Write a shape, as in ``3 × 1,000``."""
-    return " × ".join(f"{size:,}" for size in shape) or "()"
 
 
 def spy(x: Sparse) -> Block:

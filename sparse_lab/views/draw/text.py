@@ -101,6 +101,22 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def sizes_of(shape: tuple[int, ...]) -> str:
+    """Write a shape, as in ``3 × 1,000``."""
+    return " × ".join(f"{size:,}" for size in shape) or "()"
+
+
+def axis_names(rank: int) -> list[str]:
+    """Return what to call the axes of a tensor."""
+    known = {1: ["index"], 2: ["row", "column"], 3: ["slice", "row", "column"]}
+    return known.get(rank, [f"axis {axis}" for axis in range(rank)])
+
+
+def short(name: str, most: int = 40) -> str:
+    """Keep a name short enough for a sentence."""
+    return name if len(name) <= most else name[: most - 1] + "…"
+
+
 def text_width(text: str, size: float = 14, mono: bool = False) -> float:
     """Estimate, in pixels, the most room that `text` takes in any common font."""
     if mono and text.isascii():

@@ -9,8 +9,8 @@ import numpy as np
 from sparse_lab.trace.gradient.backward import Operand, Operation, Origin
 from sparse_lab.trace.gradient.forward import Sighting
 from sparse_lab.trace.steps import enclosed
-from sparse_lab.views.draw.text import listing, number
-from sparse_lab.views.steps.phrases import MOST_TERMS, adds_up, short, terms
+from sparse_lab.views.draw.text import listing, number, short
+from sparse_lab.views.steps.phrases import MOST_TERMS, adds_up, terms
 
 
 class Narration(NamedTuple):

@@ -16,12 +16,12 @@ from sparse_lab.trace.steps import Named, TracedStep
 from sparse_lab.trace.terms import name_of
 from sparse_lab.trace.values import Array
 from sparse_lab.views.draw.listing import Listing
-from sparse_lab.views.draw.text import counted, listing, number
+from sparse_lab.views.draw.text import counted, listing, number, short
 from sparse_lab.views.gradient.captions import Narrator, cell_names, subject
 from sparse_lab.views.gradient.picture import GradientScene, arrows_of, setting
 from sparse_lab.views.panel import Panel, series
 from sparse_lab.views.steps.explain import CallStepper, call_title
-from sparse_lab.views.steps.phrases import described, short
+from sparse_lab.views.steps.phrases import described
 from sparse_lab.views.steps.storyboard import Storyboard
 
 

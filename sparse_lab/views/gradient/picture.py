@@ -15,7 +15,7 @@ from sparse_lab.views.draw.blocks import Block, stack
 from sparse_lab.views.draw.canvas import WRONG, Look
 from sparse_lab.views.draw.grids import gutter_for
 from sparse_lab.views.draw.painter import USUAL, Arrow
-from sparse_lab.views.draw.sparse_blocks import axis_names
+from sparse_lab.views.draw.text import axis_names
 from sparse_lab.views.gradient.captions import Narration, indexable, subject
 from sparse_lab.views.steps.scenes import Scene, Stage
 from sparse_lab.views.steps.substeps import Substep

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sparse_lab.views.steps.phrases import short
+from sparse_lab.views.draw.text import short
 
 MOST_VALUES = 200
 MOST_CHARACTERS = 10_000

@@ -14,12 +14,10 @@ from sparse_lab.trace.recorder import TracedRun
 from sparse_lab.trace.steps import Formula, Named, TracedStep, row_width
 from sparse_lab.trace.values import Array, Group, Sparse, arrays_in, is_one
 from sparse_lab.views.draw.sheet import brief, flattened
-from sparse_lab.views.draw.sparse_blocks import axis_names
-from sparse_lab.views.draw.summaries import sizes_of
-from sparse_lab.views.draw.text import counted, listing, number
+from sparse_lab.views.draw.text import axis_names, counted, listing, number, short, sizes_of
 from sparse_lab.views.steps import phrases
 from sparse_lab.views.steps.move_captions import Move
-from sparse_lab.views.steps.phrases import because, described, equation, filled, place, short
+from sparse_lab.views.steps.phrases import because, described, equation, filled, place
 from sparse_lab.views.steps.substeps import Substep
 from sparse_lab.views.steps.tones import Tones
 

@@ -9,7 +9,7 @@ from sparse_lab.trace.recorder import TracedRun, record
 from sparse_lab.trace.values import Group, Other, ScalarValue, arrays_in, is_one
 from sparse_lab.views.draw.sheet import brief
 from sparse_lab.views.draw.stepper import Stepper
-from sparse_lab.views.steps.phrases import short
+from sparse_lab.views.draw.text import short
 from sparse_lab.views.steps.scenes import has_arrows
 from sparse_lab.views.steps.storyboard import Slide, Storyboard
 from sparse_lab.views.steps.substeps import SEGMENT_KINDS, unit_count

@@ -8,10 +8,9 @@ from sparse_lab.trace import folds
 from sparse_lab.trace.links import links
 from sparse_lab.trace.steps import enclosed
 from sparse_lab.trace.values import Sparse, is_one
-from sparse_lab.views.draw.sparse_blocks import axis_names
-from sparse_lab.views.draw.text import counted, number
+from sparse_lab.views.draw.text import axis_names, counted, number, short
 from sparse_lab.views.steps import phrases
-from sparse_lab.views.steps.phrases import MOST_TERMS, equation, held, place, short, some, value
+from sparse_lab.views.steps.phrases import MOST_TERMS, equation, held, place, some, value
 from sparse_lab.views.steps.substeps import Substep, unit_count
 from sparse_lab.views.steps.tones import Tones, axes_of
 
@@ -148,9 +147,8 @@ class Move:
             worked = equation(name, working, result, self._row, exact)
             return f"From {counted(total, 'value')} of {short(found[0].source.name)}: {worked}."
         # Two routes may start at one cell, and a constant has no cell to name.
-        own = {
-            (x.source.name, at): x.source for x in found for at in x.cells.tolist() if x.source.name
-        }
+        named = (x for x in found if x.source.name)
+        own = {(x.source.name, at): x.source for x in named for at in x.cells.tolist()}
         first = [place(own[at], at[1], width) for at in list(own)[:MOST_TERMS]]
         places = some(dict.fromkeys(first), len(own) - len(first) + len(set(first)))
         return f"{name} is {result}" + (f", and comes from {places}." if own else ".")

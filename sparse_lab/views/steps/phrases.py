@@ -12,8 +12,7 @@ from sparse_lab.trace.links import Link, cell_at
 from sparse_lab.trace.steps import Formula, Named, Pick, TracedStep, enclosed, row_width
 from sparse_lab.trace.values import Array, ScalarValue, Sparse, Value
 from sparse_lab.views.draw.sheet import brief
-from sparse_lab.views.draw.summaries import sizes_of
-from sparse_lab.views.draw.text import counted, listing, number
+from sparse_lab.views.draw.text import counted, listing, number, short, sizes_of
 
 MOST_TERMS = 5
 _SYMBOLS = {"-": "−", "*": "×", "<=": "≤", ">=": "≥", "!=": "≠"}
@@ -27,11 +26,6 @@ _ARITHMETIC: dict[str, Any] = {
     "__builtins__": {},
 }
 _BINDS = {"**": 9, "*": 7, "/": 7, "//": 7, "%": 7, "+": 6, "-": 6}
-
-
-def short(name: str, most: int = 40) -> str:
-    """Keep a name short enough for a sentence."""
-    return name if len(name) <= most else name[: most - 1] + "…"
 
 
 def place(named: Named, cell: int, width: int = 1) -> str:
@@ -121,8 +115,9 @@ def examples(step: TracedStep) -> list[int]:
     if step.kind == "cumsum":  # best where its dtype first fails to hold the sum
         terms = step.inputs[0].data[: result.size]
         whole = result.dtype.kind in "iu" and terms.dtype.kind in "biuf"
-        failed = np.flatnonzero(~np.isclose(np.cumsum(terms, dtype=float), result)) if whole else ()
-        return [int(failed[0]) if len(failed) else min(result.size - 1, 2)]
+        if whole and not (fits := np.isclose(np.cumsum(terms, dtype=float), result)).all():
+            return [int(fits.argmin())]
+        return [min(result.size - 1, 2)]
     if step.kind != "map":
         return [min(len(step.output.data) - 1, 12) * row_width(step.output.array)]
     if step.formula and step.formula.operator == "where":

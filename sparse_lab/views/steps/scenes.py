@@ -16,8 +16,9 @@ from sparse_lab.views.draw.canvas import Look
 from sparse_lab.views.draw.grids import Strip, Strips, gutter_for
 from sparse_lab.views.draw.painter import Arrow, Cell, Painter
 from sparse_lab.views.draw.sheet import Sheet, flattened
-from sparse_lab.views.draw.sparse_blocks import axis_names, meaning, titled, two_sides
+from sparse_lab.views.draw.sparse_blocks import meaning, titled, two_sides
 from sparse_lab.views.draw.summaries import segment_sizes
+from sparse_lab.views.draw.text import axis_names
 from sparse_lab.views.steps.phrases import examples
 from sparse_lab.views.steps.substeps import CELL_KINDS, Substep, links_of, unit_count
 from sparse_lab.views.steps.tones import KEPT, Tones, axes_of

@@ -15,11 +15,10 @@ from sparse_lab.views.draw.blocks import Block, flow
 from sparse_lab.views.draw.grids import cell_width_for, gutter_for
 from sparse_lab.views.draw.listing import Listing
 from sparse_lab.views.draw.painter import USUAL
-from sparse_lab.views.draw.text import number
+from sparse_lab.views.draw.text import number, short
 from sparse_lab.views.panel import Panel, series
 from sparse_lab.views.steps.captions import caption
 from sparse_lab.views.steps.graph import rounds_in
-from sparse_lab.views.steps.phrases import short
 from sparse_lab.views.steps.scenes import Scene, Stage
 from sparse_lab.views.steps.substeps import Substep, entry_by_entry, links_of, substeps_of
 from sparse_lab.views.steps.tones import Tones

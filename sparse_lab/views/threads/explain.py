@@ -202,12 +202,8 @@ class ThreadStepper(Stepper):
 
         run = self._launch.run(noting, self._quiet, _keep_variables)
         story = (WarpStory if self._warp else Story)(self._launch, run, self._quiet, remark)
-        self.result, self.order, self.error, self._ready = (
-            run.arrays,
-            run.order,
-            run.error,
-            could_move,
-        )
+        self.result, self.order, self.error = run.arrays, run.order, run.error
+        self._ready = could_move
         self._turns = [sum(bool(x.cell) for x in story.steps[: m.done]) for m in story.moments]
         return panels(story, Rows(story) if self._warp else Lanes(story))
 

@@ -157,7 +157,5 @@ def outcome(run: Run, digits: int, most: int = 8) -> str:
         return f"stopped: {run.error.kind}"
     stored = {step.cell.array for step in run.steps if step.cell and step.stores}
     ends = {name: Array(x.ravel()) for name, x in run.arrays.items() if name in stored}
-    return (
-        listing(f"{name} = {brief(x, most, digits)}" for name, x in ends.items())
-        or "nothing was written"
-    )
+    held = (f"{name} = {brief(x, most, digits)}" for name, x in ends.items())
+    return listing(held) or "nothing was written"

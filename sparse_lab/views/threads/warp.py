@@ -100,9 +100,8 @@ class WarpStory(Story):
             moved = [(n, m) for n, m in sources.items() if m != n]
             moves = [f"lane {n} gets {self.shown(got[n])} from lane {m}" for n, m in moved[:2]]
             text = ", ".join(moves + ["and so on"] * (len(moved) > 2)) or "none moves"
-            lost = " A ? comes from a lane that takes no part, and is garbage." * (
-                len(sources) < len(got)
-            )
+            garbage = " A ? comes from a lane that takes no part, and is garbage."
+            lost = garbage if len(sources) < len(got) else ""
             return f"{who} trade values, with no trip to memory: {text}.{lost}"
         answers = list(dict.fromkeys(_answer(kind, x) for x in got.values()))
         gets = "The answer is" if len(answers) == 1 else "The answers are"
