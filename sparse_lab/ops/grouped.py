@@ -34,14 +34,14 @@ class Grouped:
         self.values, self.axis = check_entries(values, segments, families), axis
 
     def with_spare(self) -> tuple[Array, Segments]:
-        """The arguments for a body that knows no padding. That goes to one more segment."""
+        """The arguments for a body that takes a vector of ids. Padding goes to one more segment."""
         values, segments = self.values, self.segments
-        if not segments.padded:
+        if not segments.padded and len(segments.shape) == 1:
             return values, segments
-        self.has_spare = True
-        if xp.has_gradients:  # which a NaN among the padding would spoil
+        self.has_spare = segments.padded
+        if self.has_spare and xp.has_gradients:  # which a NaN among the padding would spoil
             values = self._without_padding(values, 0)
-        return values, trusted_segments(segments.ids, segments.num_segments + 1)
+        return values, trusted_segments(segments.ids, segments.num_segments + int(self.has_spare))
 
     def by_column(self) -> tuple[Array, Segments]:
         """`with_spare`, for a body that takes a vector. Each column gets segments of its own."""

@@ -109,6 +109,8 @@ def test_every_launch_compiles_with_no_spills_and_fits_its_parameters(dtype, com
         assert all(type(word) is int for word in words)
         if teamwork([launch]):
             assert ("atom." in ptx) == (name_of(launch.kernel) == "by_ids")
+        if "add_pairs" in str(gpu.made_of(launch.kernel)):  # which tells 0.0 from -0.0
+            assert "fma." not in ptx
         COMPILED.add((launch.kernel, kinds))
 
 

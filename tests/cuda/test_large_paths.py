@@ -75,8 +75,8 @@ def test_the_ends_of_a_dtype_keep_their_order_and_their_ties(dtype, device):
         assert_agrees(call, device)
 
 
-def test_a_product_stores_the_cells_that_cancel_and_those_of_minus_zero(device):
-    a = sl.SparseTensor([[0, 0], [0, 1], [1, 2]], [1.0, -1, -0.0], (3, 3))
-    b = sl.SparseTensor([[0, 0], [1, 0], [2, 1]], [2.0, 2, 5], (3, 2))
+def test_a_product_stores_the_cells_that_cancel_and_those_that_underflow(device):
+    a = sl.SparseTensor([[0, 0], [0, 1], [1, 2]], [1.0, -1, -1e-200], (3, 3))
+    b = sl.SparseTensor([[0, 0], [1, 0], [2, 1]], [2.0, 2, 1e-200], (3, 2))
     assert sl.matmul(a, b).nnz == 2
     assert_agrees(Call("matmul", (a, b)), device)

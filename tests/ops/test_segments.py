@@ -14,7 +14,7 @@ from sparse_lab import backends
 
 from .. import oracle
 from ..cases import CASES
-from ..support import assert_same, call, home
+from ..support import assert_same, call, home, leaves
 from .test_properties import KINDS, tensors
 
 ALSO_ON_KERNELS = True
@@ -214,3 +214,16 @@ def test_long_rows_that_hold_real_entries_are_not_refused_as_too_large(monkeypat
     assert sl.segment_cumsum(ones, sl.Segments.from_lengths([5000]))[-1] == 5000
     with pytest.raises(ValueError, match="over 100 times"):
         sl.Segments.from_lengths([5000]).ids  # noqa: B018
+
+
+@pytest.mark.parametrize("shape", [(), (2, 3)])
+def test_ids_of_any_shape_give_what_their_vector_does(shape, backend):
+    ids = np.arange(6)[: np.prod(shape, dtype=int)] % 2
+    values = np.stack([ids + 1.0, np.arange(len(ids))], 1)
+    needed = {"segment_quantile": {"q": 0.5}, "segment_top_k": {"k": 2}}
+    for name in dir(sl):
+        if name.startswith("segment_") and name not in ("segment_count", "segment_sample"):
+            op, options = getattr(sl, name), needed.get(name, {})
+            found = call(backend, op, values.reshape(*shape, 2), ids.reshape(shape), **options)
+            for part, flat in zip(leaves(found), leaves(op(values, ids, **options)), strict=True):
+                assert_same(home(part).reshape(flat.shape), flat)

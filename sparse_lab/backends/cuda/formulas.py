@@ -295,4 +295,5 @@ def add_pairs(i, totals, firsts, inner, left, offsets, columns, right, lanes):
     entry, lane = split(i, lanes)
     first, line, factor = firsts[entry], inner[entry], np.float64(left[entry])
     for k in range(offsets[line] + lane, offsets[line + 1], lanes):
-        cuda.atomic.add(totals, first + columns[k], factor * right[k] + 0.0)  # never -0.0
+        term = factor * right[k]  # `+ 0.0` would be fused into this, and leave an underflow's -0.0
+        cuda.atomic.add(totals, first + columns[k], term if term != 0 else 0.0)

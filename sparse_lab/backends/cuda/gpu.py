@@ -7,6 +7,7 @@ import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from importlib.metadata import version
 from types import FunctionType
 from typing import Any
 
@@ -121,7 +122,8 @@ def compiled(kernel: Function, kinds: Sequence[Any], capability: str) -> tuple[s
 @functools.cache
 def _loaded(cupy: Any, device: int, kernel: Function, kinds: tuple[Any, ...]) -> Any:
     capability, cache = cupy.cuda.Device(device).compute_capability, None
-    key = made_of(kernel), kinds, capability
+    toolkit = version("numba-cuda"), cupy.cuda.runtime.runtimeGetVersion()
+    key = made_of(kernel), kinds, capability, toolkit
     with suppress(RuntimeError):  # neither the install nor the home folder can be written to
         cache = KernelCache(kernel)
     if not (saved := cache and cache.load(*key)):
