@@ -1,6 +1,5 @@
 """NumPy, or CuPy in its place."""
 
-
 from .base import Cells, along, is_ours, is_sparse
 from .dense import Dense
 from .order import Sorter
