@@ -15,6 +15,7 @@ from .report import CLOSE, US, US_ON_TF
 FAR_BEHIND = 2.5  # times the best peer's time, in a warm call
 HOPELESS = 10  # the same, in a first call that compiles nothing
 FINALISTS = 3
+NO_PEER_ON_A_GPU = ("segment_cumprod", "segment_cummax", "segment_cummin")
 STALLED = 3  # a median this many times the warm call: its threads did not get their cores
 
 
@@ -105,9 +106,9 @@ def main(options):
     run_one = partial(run, contestants=contestants, options=options, xp=xp, finish=finish)
 
     def table(races):
-        chosen = [
-            r for r in races if re.search(options.only, r.name) and (r.on_gpu or not options.gpu)
-        ]
+        chosen = [r for r in races if re.search(options.only, r.name)]
+        if options.gpu:
+            chosen = [r for r in chosen if r.on_gpu and r.op not in NO_PEER_ON_A_GPU]
         return report.table(map(run_one, chosen), options.tensorflow) if chosen else []
 
     print(f"{machine}; sizes times {options.scale}; seed {options.seed}; medians in ms")

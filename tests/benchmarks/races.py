@@ -157,7 +157,7 @@ def product(d, *factors):
 
 def crowded(d, _):
     """2,000 by 2,000 at 15%, once the draws of one cell have added up."""
-    side = max(round(2000 * d.scale**0.5), 2)
+    side = max(round(2000 * min(d.scale**0.5, d.scale ** (1 / 3))), 2)  # the pairs grow as a cube
     return [d.tensor(int(0.1625 * side**2), (side, side), positive=True) for _ in range(2)]
 
 
