@@ -203,11 +203,11 @@ def copied(given: Named, *outputs: Named) -> TracedStep:
     return replace(step, kind="copy", routes=tuple(routes))
 
 
-def at_once(steps: Sequence[TracedStep]) -> TracedStep:
+def at_once(steps: Sequence[TracedStep], plain: bool) -> TracedStep:
     """Make one step of those of a swap, which all read before any of them writes."""
     outputs = list({x.name: x for step in steps for x in step.targets}.values())
     inputs = tuple(x for step in steps for x in step.inputs)
-    plain = all(is_followed(x) and x.kind in ("update", "read", "copy", "map") for x in steps)
+    plain &= all(is_followed(x) and x.kind in ("update", "read", "copy", "map") for x in steps)
     bare = [x.formula.result.value for x in steps if x.formula and not x.formula.parts]
     plain &= not any(getattr(x, "memory", ()) for x in bare)  # a view is read only when it is used
     if not plain or any(x.data.size > MOST_FOLLOWED for x in outputs):

@@ -6,27 +6,26 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from sparse_lab.trace import indexing
 from sparse_lab.trace.callees import BOOKKEEPING, works_in_place
 from sparse_lab.trace.expressions import Expressions, item_name
 from sparse_lab.trace.formulas import OPERATORS
-from sparse_lab.trace.links import at_once, copied, is_followed
+from sparse_lab.trace.links import at_once, copied
 from sparse_lab.trace.recorder import MOST_WATCHED, Event, TracedRun
-from sparse_lab.trace.steps import Kind, Named, Pick, Routes, TracedStep
+from sparse_lab.trace.sharing import can_change, collide, is_copy, shown_in
+from sparse_lab.trace.steps import Kind, Named, Pick, TracedStep
 from sparse_lab.trace.terms import Term, assigned_in, is_data, makes_new_values, name_of, picked
 from sparse_lab.trace.values import (
     Array,
     Group,
     ScalarValue,
+    Sparse,
     Value,
-    addresses,
     arrays_in,
     is_unchanged,
 )
 
-MOST_SHARED = 100_000  # cells of an array, for its views to be matched with it
+IDLE = "This line does not keep the result."
 
 
 class Statements:
@@ -112,7 +111,7 @@ class Statements:
         fits = len(term.named.parts()) == sum(len(output.parts()) for output in outputs)
         fits &= len({output.name for output in outputs}) == len(outputs)  # unlike ``_, _, n``
         if apart and (_is_dict(term.value) or not fits):  # a dict gives its keys
-            step = _without_routes(step, ())
+            step, outputs = _without_routes(step, ()), [*{x.name: x for x in outputs}.values()]
         step = replace(step, outputs=(*outputs, *step.outputs[1:]), part=None)
         if self.run.library and not (term.draft and makes_new_values(step, self.steps[0].inputs)):
             return
@@ -141,9 +140,10 @@ class Statements:
         first = len(self.steps)
         outputs = [x for pair in zip(target.elts, items, strict=True) for x in self._assign(*pair)]
         writes = [step for step in self.steps[first:] if step.part is None]
-        if any(_read_by(x) & _written_by(writes[:n]) for n, x in enumerate(writes)):
+        swaps = any(_read_by(x) & _written_by(writes[:n]) for n, x in enumerate(writes))
+        if (clash := collide(writes)) or swaps:
             self.steps[first:] = [step for step in self.steps[first:] if step.part is not None]
-            self.tell(at_once(writes))
+            self.tell(at_once(writes, plain=not clash))
         return outputs
 
     def _items(self, target: ast.Tuple | ast.List, term: Term) -> Sequence[Term] | None:
@@ -217,7 +217,7 @@ class Statements:
                 outputs = self._changed() or (after,) * is_data(after.value)
                 step = TracedStep("values", tuple(x for x in (*ids, source) if x.name), outputs)
         owner = values.get(getattr(node, "value", node))
-        if isinstance(node, ast.Subscript) and _is_copy(after.value, owner):
+        if isinstance(node, ast.Subscript) and is_copy(after.value, owner):
             name = name_of(node.value)
             step = replace(step, remark=f"But {after.name} is a copy, so {name} does not change.")
         self.tell(step)
@@ -259,7 +259,12 @@ class Statements:
         elif step and (outputs or step.runs):
             self.tell(_without_routes(step, outputs))
         elif step and step.routes and is_pure:
-            self.tell(replace(step, remark="This line does not keep the result.", about=None))
+            self.tell(replace(step, remark=IDLE, about=None))
+        elif step and not (self.run.library or callee in (None, "builtins.print")):
+            # It is there for an effect that does not show, so it may have written equal values.
+            seen = ((name_of(x), self.event.values.get(x)) for x in self.event.operands(node))
+            given = tuple(Named(name, x) for name, x in seen if x and can_change(x))
+            self.steps += [self._placed(_without_routes(step, given))] * bool(given)
         self._note(outputs)
 
     def _side_effects(self, told: Sequence[TracedStep]) -> None:
@@ -267,15 +272,8 @@ class Statements:
         event = self.event
         done = {x.name for step in told for x in (*step.outputs, *step.targets)}
         changed = {name_of(node): event.values[node] for node in reversed(event.changed)}
-        augmented = told[-1:] if isinstance(event.node, ast.AugAssign) else ()
-        written = [
-            (step, x)
-            for step in told
-            for x in step.targets
-            if step.before
-            or (step.kind == "call" and x.name in changed)
-            or (step in augmented and step.part is None and len(step.targets) == 1)
-        ]
+        written = [(step, x) for step in told for x in step.targets if self._writes(step, x)]
+        done -= {x.name for _, x in written}  # another name may have written to these as well
         now = event.others | event.variables | {x.name: x.value for x in self._changed()}
         unexplained: list[Named] = []
         for name, value in now.items() if not self.run.library else ():
@@ -284,14 +282,26 @@ class Statements:
             old = Named(name, changed.get(name, self.current.get(name, value)))
             before = {part.name: part.value for part in old.parts()}
             for part in (x for x in Named(name, value).parts() if x.name not in done):
-                pairs = written if isinstance(value, Array | Group | ScalarValue) else ()
-                shared = (_shared(*pair, part, before.get(part.name)) for pair in pairs)
-                if step := next(filter(None, shared), None):
-                    self.tell(step)
-                elif not is_unchanged(before.get(part.name), part.value):
+                steps = shown_in(part, before.get(part.name), written)
+                is_told = steps or any(x.name == part.name for _, x in written)
+                differs = not (is_told or is_unchanged(before.get(part.name), part.value))
+                if differs or (steps and isinstance(value, Sparse)):
                     unexplained.append(part if isinstance(value, Group) else Named(name, value))
+                else:
+                    self.steps += map(self._placed, steps)
         if unexplained:
             self.tell(TracedStep("values", (), tuple(unexplained)))
+
+    def _writes(self, step: TracedStep, target: Named) -> bool:
+        """Tell whether a step may have written to an object that was there before it."""
+        node = self.event.node
+        if step.before or step.kind == "call":
+            return bool(step.before) or target.name in map(name_of, self.event.changed)
+        if isinstance(node, ast.AugAssign) and target.name == name_of(node.target):
+            return step.part is None
+        acts = isinstance(node, ast.Assign | ast.AugAssign | ast.Expr) and step.part is None
+        is_old = target.name in map(name_of, self.event.values) and step.remark != IDLE
+        return acts and is_old and step.kind in ("values", "linked")
 
     def _forget(self, first: int, held: dict[str, Term]) -> None:
         """Stop tracing variables back to arrays that were just written or renamed."""
@@ -443,54 +453,6 @@ def _read(named: Named, source: Named, at: int) -> Term:
     by_position = getattr(source.value, "labels", 0) is None
     found = by_position and picked(named, source, indexing.one_place(source.value, at))
     return found or Term(named, TracedStep("values", (source,), (named,)))
-
-
-def _written(step: TracedStep, output: Named) -> np.ndarray:
-    if step.kind == "update":
-        return np.array(step.written, int)
-    if step.before is None:
-        return np.arange(output.data.size)
-    routes = step.routes[0]
-    return (routes.targets[:, None] * routes.width + np.arange(routes.width)).ravel()
-
-
-def _is_copy(value: Value, owner: Value | None) -> bool:
-    """Tell whether an array that was indexed out of another shares no memory with it."""
-    if not (isinstance(value, Array) and isinstance(owner, Array)) or owner.data.size > MOST_SHARED:
-        return False
-    if not (value.memory and owner.memory and value.data.size):
-        return False
-    cells = addresses(owner)
-    return not cells.min() <= value.memory[0] < cells.max() + owner.data.itemsize
-
-
-def _shared(
-    step: TracedStep, written: Named, other: Named, before: Value | None
-) -> TracedStep | None:
-    """Explain how a write shows in another array that is, or is a view of, the same memory."""
-    a, b = written.value, other.value
-    if not (isinstance(a, Array | ScalarValue) and isinstance(b, Array | ScalarValue)):
-        return None
-    if not isinstance(before, type(b)) or max(a.data.size, b.data.size) > MOST_SHARED:
-        return None
-    if not (a.memory and b.memory or a is b and isinstance(a, Array)):
-        return None
-    if is_unchanged(before, b) and not (step.before or step.formula):
-        return None  # nothing shows that it was written
-    origins = targets = np.unique(_written(step, written))
-    if a is not b:
-        here, there = addresses(a)[origins], addresses(b)
-        targets, order = np.flatnonzero(np.isin(there, here)), np.argsort(here)
-        origins = origins[order[np.searchsorted(here, there[targets], sorter=order)]]
-    if not targets.size or (a is not b and a.data.dtype != b.data.dtype):
-        return None
-    link = "are two names for one object" if a is b else "share their memory"
-    remark = f"{other.name} and {written.name} {link}, so the write shows in both."
-    told = TracedStep("values", (), (other,), remark=remark)
-    routes = (Routes(written, origins, targets),)
-    old = before if isinstance(before, Array) else None
-    linked = replace(told, kind="linked", inputs=(written,), how="=", routes=routes, before=old)
-    return linked if is_followed(step) else told  # else, which cells it wrote is not known
 
 
 def _walked(

@@ -50,6 +50,8 @@ CHANGES = [
     *("M[I] = A", "M[:, I] += A", "M[P, Q] = A.copy()", "M[I][J] += A[I]", "M[I][1:] = A[:3]"),
     *("np.add.at(A, P, B.copy())", "np.add.at(M, (P, Q), A.copy())", "A[P][0] = B[0]"),
     "A[I], B[J] = B[J], A[I]",
+    *("A[I] = A[J] = B[0]", "A[I] = B[J] = M[I, J]", "A[I], B[J] = M[0, I], M[1, J]"),
+    "X, Y = A[:2], A[1:]\nX[0], Y[0], Y[2] = M[I, 0], M[I, 1], B[J]",
     "X = A[I]\nA[I] = B[J]\nB[0] = X",
     "X = A[1:]\nX[0] += B[I]",
     "X, Y = A[:2]\nB[I] = X + Y",
@@ -404,3 +406,55 @@ def test_a_vector_that_is_written_down_a_column_stays_upright():
     step = steps_of("m[:, 0] = v", m=np.zeros((3, 3)), v=np.array([10, 20, 30]))[1]
     assert len({start.x for start, _, _ in Drawing(step.svg).arrows}) == 1
     assert len({start.y for start, _, _ in Drawing(step.svg).arrows}) == 3
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "lo, hi = np.split(v, 2); lo[0], hi[0] = w[0], w[1]; return v",
+        "a = v[1:]; v[1] = v[2] = w[0]; return a",
+        "a = v; a[0], v[1] = w[0], w[1]; return a",
+        "a = v[1:]; v[1], v[2] = v[2], v[1]; return a",
+    ],
+)
+def test_every_write_of_a_statement_reaches_the_views(lines):
+    f = in_a_cell(f"def f(v, w):\n    {lines}")
+    check_captions(check_arrows(f, {"v": np.arange(4), "w": np.array([10, 20])}, "vw").steps)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "np.copyto(v[:1], v[2:]); return v",
+        "np.put(v, [0], v[2]); return v",
+        "a = v[:2]; v[::2].fill(v[2]); return a",
+        "a = v[:2]; v[0], v[2] = v[2], v[0]; return a",
+    ],
+)
+def test_a_write_of_an_equal_value_leaves_no_link_to_what_it_replaced(lines):
+    last = steps_of(lines, v=np.array([3, 1, 3]))[-1]
+    assert not any(0 in x.origins[x.targets == 0] for x in last._board.stage.origins)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *("np.abs(a - b)", "np.clip(a + 200, 0, 255)", "np.abs(a - b) < 120", "np.square(a)"),
+        *("np.add(a, b)", "np.negative(b)", "np.power(b, 2)", "np.left_shift(a, 2)"),
+        *("np.float_power(a - b, 1)", "np.abs(b) * 2", "np.sqrt(a + b)"),
+    ],
+)
+def test_a_function_of_narrow_integers_is_worked_only_as_far_as_it_adds_up(expression):
+    step = steps_of(f"y = {expression}", a=np.uint8([100, 7]), b=np.uint8([200, 2]))[1]
+    assert check_captions([step])
+
+
+@pytest.mark.parametrize("lines", ["a = v; a[0], v[0] = w", "a = v[::-1]; v[3], a[0] = w[0], w[1]"])
+def test_two_writes_to_one_cell_under_two_names_get_no_arrows(lines):
+    told = steps_of(lines, v=np.arange(4), w=np.array([10, 20]))[2:-1]
+    assert told and not any(step.arrows for step in told)
+
+
+def test_a_name_that_is_unpacked_into_twice_is_told_once():
+    step = steps_of("_, _, c = np.split(v, 3)", v=np.arange(6))[1]
+    assert step.caption == "Now _ is [2, 3] and c is [4, 5]."

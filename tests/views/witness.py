@@ -66,7 +66,8 @@ def check_arrows(fn, arguments, names, exactly=True):
 
 
 FUNCTIONS = {f.__name__: f for f in (np.exp, np.log, np.sqrt, np.tanh, np.floor, np.isnan)}
-FUNCTIONS["abs"] = np.abs
+FUNCTIONS |= {f.__name__: f for f in (np.absolute, np.clip, np.square, np.add, np.negative)}
+FUNCTIONS |= {f.__name__: f for f in (np.power, np.float_power, np.left_shift)} | {"abs": abs}
 for names, ufunc in (("max maximum", np.maximum), ("min minimum", np.minimum)):
     FUNCTIONS |= dict.fromkeys(names.split(), lambda *xs, f=ufunc: functools.reduce(f, xs))
 NUMBER = r"\d++(?:\.\d++)?(?:e−?\d++)?|∞|NaN|True|False"  # ++ stops backtracking

@@ -187,7 +187,7 @@ class Move:
         step, routes, count = self._step, self._routes, len(self._members)
         source, width, origins = routes.source, routes.source_width, routes.origins[self._members]
         times = ""
-        if count > 1 and source.data.ndim and (origins == origins[0]).all():
+        if count > 1 and (origins == origins[0]).all():
             origins, count, times = origins[:1], 1, f" {count:,} times"
         if not count or source.data.ndim < 1 + (width > 1):  # it is one value, or one row
             who, count = (source.name or "The constant") if count else "No entry", 1

@@ -16,9 +16,9 @@ from sparse_lab.views.draw.text import counted, listing, number, short, sizes_of
 
 MOST_TERMS = 5
 _SYMBOLS = {"-": "−", "*": "×", "<=": "≤", ">=": "≥", "!=": "≠"}
-_NAMES = "exp log sqrt abs floor ceil round sign inf nan"
 _ARITHMETIC: dict[str, Any] = {
-    **{name: getattr(np, name) for name in _NAMES.split()},
+    **{name: x for name, x in vars(np).items() if isinstance(x, np.ufunc)},
+    **{name: getattr(np, name) for name in ("round", "inf", "nan")},
     **dict.fromkeys(["max", "maximum"], lambda *terms: functools.reduce(np.maximum, terms)),
     **dict.fromkeys(["min", "minimum"], lambda *terms: functools.reduce(np.minimum, terms)),
     "int": np.trunc,
@@ -149,7 +149,9 @@ def filled(formula: Formula, place: tuple[int, ...] | None = None, within: int =
     if operator == "where" and place is not None:
         return filled(parts[1 if _at(parts[0], place)[0] else 2], place, within)
     if operator.isidentifier() and operator not in ("and", "or"):
-        return f"{operator}({', '.join(filled(part, place) for part in parts)})"
+        # Not every function can be checked, so an argument that wrapped round goes in as it is.
+        texts = [(filled(part, place), value(_at(part, place))) for part in parts]
+        return f"{operator}({', '.join(x if adds_up(x, held) else held for x, held in texts)})"
     if len(parts) == 1:
         text = _SYMBOLS.get(operator, operator) + filled(parts[0], place, 10)
         return f"({text})" if within > 8 or (within and operator == "not ") else text
@@ -170,7 +172,7 @@ def _evaluated(text: str) -> np.ndarray | None:
     words = set(re.findall(r"(?<![\d.])[^\W\d]\w*", text)) - {"and", "or", "not", "True", "False"}
     if not words <= _ARITHMETIC.keys() or re.search(r"[^\w\s()\[\],+*/%<>=!&|^.-]|\.(?!\d)", text):
         return None
-    if not re.search("[&|^]|<<|>>", text):  # floats neither overflow nor raise
+    if not re.search("[&|^]|<<|>>|shift|bitwise|lcm", text):  # floats neither overflow nor raise
         text = re.sub(r"(?<![\w.])\d[\d.]*(e-?\d+)?", r"_n(\g<0>)", text)
     text = text.replace("[", "_n([").replace("]", "])")
     try:

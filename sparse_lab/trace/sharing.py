@@ -1,0 +1,88 @@
+"""How a write shows in the other arrays that lie in the same memory."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from sparse_lab.trace.links import is_followed
+from sparse_lab.trace.steps import Named, Routes, TracedStep
+from sparse_lab.trace.values import Array, ScalarValue, Value, addresses, arrays_in, is_unchanged
+
+MOST_SHARED = 100_000  # cells of an array, for its views to be matched with it
+
+
+def can_change(value: Value) -> bool:
+    """Tell whether a call could write to a value, as it cannot to a plain number."""
+    return bool(arrays_in(value) or getattr(value, "memory", ()))
+
+
+def is_copy(value: Value, owner: Value | None) -> bool:
+    """Tell whether an array that was indexed out of another shares no memory with it."""
+    if not (isinstance(value, Array) and isinstance(owner, Array)) or owner.data.size > MOST_SHARED:
+        return False
+    if not (value.memory and owner.memory and value.data.size):
+        return False
+    cells = addresses(owner)
+    return not cells.min() <= value.memory[0] < cells.max() + owner.data.itemsize
+
+
+def shown_in(
+    other: Named, before: Value | None, writes: Sequence[tuple[TracedStep, Named]]
+) -> list[TracedStep]:
+    """Return a step for each write under another name that is the last to some cell of `other`."""
+    steps, taken = [], np.zeros(0, int)
+    for step, written in reversed(writes) if isinstance(before, type(other.value)) else ():
+        origins, targets = _overlap(_cells_written(step, written), written.value, other.value)
+        last, taken = ~np.isin(targets, taken), np.union1d(taken, targets)
+        if last.any() and written.name != other.name:
+            steps.append(_shown(step, Routes(written, origins[last], targets[last]), other, before))
+    return [step for step in steps if not is_followed(step)][:1] or steps[::-1]
+
+
+def collide(steps: Sequence[TracedStep]) -> bool:
+    """Tell whether two steps write to one cell under different names."""
+    writes = [(x.output, _cells_written(x, x.output)) for x in steps if x.before]
+    return any(
+        a.name != b.name and np.isin(_overlap(here, a.value, b.value)[1], there).any()
+        for (a, here), (b, there) in combinations(writes, 2)
+    )
+
+
+def _cells_written(step: TracedStep, output: Named) -> np.ndarray:
+    if step.kind == "update":
+        return np.array(step.written, int)
+    if step.before is None:
+        kept = [x.targets for x in step.kept if x.source.name == output.name]
+        return np.setdiff1d(np.arange(output.data.size), kept)
+    routes = step.routes[0]
+    return np.unique(routes.targets[:, None] * routes.width + np.arange(routes.width))
+
+
+def _overlap(cells: np.ndarray, a: Value, b: Value) -> tuple[np.ndarray, np.ndarray]:
+    """Return those of some cells of `a` that are cells of `b`, and their places in `b`."""
+    assert isinstance(a, Array | ScalarValue) and isinstance(b, Array | ScalarValue)
+    if a is b and isinstance(a, Array):
+        return cells, cells
+    comparable = a.memory and b.memory and a.data.dtype == b.data.dtype
+    if not comparable or max(a.data.size, b.data.size) > MOST_SHARED:
+        return cells[:0], cells[:0]
+    here, there = addresses(a)[cells], addresses(b)
+    targets, order = np.flatnonzero(np.isin(there, here)), np.argsort(here)
+    return cells[order[np.searchsorted(here, there[targets], sorter=order)]], targets
+
+
+def _shown(step: TracedStep, routes: Routes, other: Named, before: Value | None) -> TracedStep:
+    written, told = routes.source, TracedStep("values", (), (other,))
+    unseen = is_unchanged(before, other.value) and not (step.before or step.formula or step.kept)
+    if unseen or (len(step.targets) > 1 and not is_followed(step)):
+        return told  # whether this one was written is not known
+    link = "are two names for one object" if written.value is other.value else "share their memory"
+    told = replace(
+        told, remark=f"{other.name} and {written.name} {link}, so the write shows in both."
+    )
+    if not is_followed(step):  # so which cells it wrote is not known
+        return told
+    old = before if isinstance(before, Array) else None
+    return replace(told, kind="linked", inputs=(written,), how="=", routes=(routes,), before=old)
