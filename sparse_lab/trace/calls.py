@@ -7,7 +7,6 @@ from typing import Any
 from sparse_lab.trace.callees import BOOKKEEPING, HELPER, works_in_place
 from sparse_lab.trace.formulas import inlined, is_elementwise
 from sparse_lab.trace.links import copied, lineage
-from sparse_lab.trace.recorder import Event
 from sparse_lab.trace.steps import Kind, Named, TracedStep, enclosed
 from sparse_lab.trace.teller import Teller
 from sparse_lab.trace.terms import LONGEST_NAME, Term, is_data
@@ -18,11 +17,6 @@ _CONVERTS += " convert_to_tensor identity numpy tensor as_tensor from_numpy clon
 _CONVERTS += " long double to cpu"
 _CONVERSIONS = {BOOKKEEPING, "Segments", *_CONVERTS.split()}
 _PLACES = ast.Name | ast.Attribute | ast.Subscript  # what a call can be seen to change
-
-
-def _is_for_effect(event: Event) -> bool:
-    answers = (getattr(event.values.get(call), "value", 0) for call in event.callees)
-    return isinstance(event.node, ast.Expr) or any(x is None for x in answers)
 
 
 class CallReader:
@@ -151,10 +145,7 @@ class CallReader:
         given = dict(zip(run.arguments, self.terms, strict=False)) | self.keywords
         bound = len(given) == len(self.every) and set(given) == set(run.arguments)
         bound = bound and all(is_unchanged(given[n].value, x) for n, x in run.arguments.items())
-        # A call that is there for its effect, and shows none, may have moved equal values.
-        idle = (x for x in run.events if _is_for_effect(x) and not x.changed)
-        unseen = any(x.callees and "builtins.print" not in x.callees.values() for x in idle)
-        if unseen or not (self.plain and bound):
+        if not (self.plain and bound):
             return None
         inner = [part for n, x in run.arguments.items() for part in Named(n, x).parts()]
         outer = [part for n in run.arguments for part in given[n].named.parts()]

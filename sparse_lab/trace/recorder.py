@@ -12,11 +12,11 @@ from typing import Any
 
 from sparse_lab.backends import xp
 from sparse_lab.core.op import with_body
-from sparse_lab.trace.callees import BOOKKEEPING, identify, in_library, is_op
+from sparse_lab.trace.callees import BOOKKEEPING, identify, in_library, is_op, works_in_place
 from sparse_lab.trace.rewrite import rewrite
 from sparse_lab.trace.snapshots import Snapshots
 from sparse_lab.trace.source import RECORDER, Source, source_of
-from sparse_lab.trace.values import Value, is_unchanged
+from sparse_lab.trace.values import Other, Value, can_change, is_unchanged
 
 # Past these limits the function goes on unrecorded, at nearly its own speed.
 MOST_ROUNDS = 32  # of one loop
@@ -25,6 +25,7 @@ MOST_CALLS = 200
 MOST_DEPTH = 6
 MOST_WATCHED = 1000  # cells of a variable that a statement does not name, yet may change
 MOST_WORK = 250_000_000  # see Snapshots.work
+_ASSIGNS = ("method.assign", "method.scatter_update")  # of a tf.Variable
 _PLACES = ast.Name | ast.Attribute | ast.Subscript | ast.Call  # whose objects others may reach
 
 
@@ -233,10 +234,18 @@ class _Recorder:
 
     def see(self, number: int, x: Any) -> Any:
         node, event = self._nodes[number], self._event
+        if isinstance(node, ast.Call) and not event.opened(node):  # or its own lines will tell
+            self._note_writes(self._written_by(node, x))
+        elif isinstance(node, ast.AugAssign):
+            self._note_writes([x])
         if event.callees and self._changed(event.operands(node)):  # as a call may have
             event.disturbed.add(node)
         self._objects[node], event.values[node] = x, self._take(x)
         return self._watcher.tap(self._run, event, node, x) if self._watcher.tap else x
+
+    def _note_writes(self, objects: Iterable[Any]) -> None:
+        for x in () if self._run.library else objects:
+            self._watcher.snapshots.note_write(x)
 
     def _changed(self, nodes: Iterable[ast.AST]) -> dict[ast.AST, Value]:
         """Return new copies of those objects that have changed since they were seen."""
@@ -261,8 +270,30 @@ class _Recorder:
             if isinstance(node.ctx, ast.Store) and node.value in self._objects:
                 stored = inspect.getattr_static(self._objects[node.value], node.attr, Ellipsis)
                 self._event.values[node] = self._take(stored)  # a property is not run for this
+                self._note_writes([stored] * isinstance(self._event.node, ast.AugAssign))
+        self._note_writes(self._stored_into())
         self._event.changed, self._objects = self._changed(self._objects), {}
         self._add(self._event, self._event.node, variables)
+
+    def _stored_into(self) -> Iterator[Any]:
+        """Yield what the targets of a statement index. In ``x.flat[0] = 1``, that is x."""
+        for node in ast.walk(self._event.node):
+            if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+                base: Any = node.value
+                while isinstance(self._event.values.get(base), Other) and hasattr(base, "value"):
+                    base = base.value
+                yield from [self._objects[base]] if base in self._objects else []
+
+    def _written_by(self, node: ast.Call, result: Any) -> list[Any]:
+        """Return what a call that is not opened may have written to."""
+        callee, seen = self._event.callees.get(node, ""), self._objects
+        given = [
+            seen[x] for x in self._event.operands(node) if can_change(self._event.values.get(x))
+        ]
+        if result is None or works_in_place(callee) or callee.startswith(_ASSIGNS):
+            return [] if callee == "builtins.print" else given[:1] if callee else given
+        outs = [seen.get(x.value) for x in node.keywords if x.arg == "out"]
+        return outs + [x for x in map(seen.get, node.args[1:]) if x is result]
 
     def _add(self, event: Event, naming: ast.AST, variables: Mapping[str, Any]) -> None:
         nodes = ast.walk(naming) if variables else ()

@@ -8,14 +8,9 @@ import numpy as np
 
 from sparse_lab.trace.links import is_followed
 from sparse_lab.trace.steps import Named, Routes, TracedStep
-from sparse_lab.trace.values import Array, ScalarValue, Value, addresses, arrays_in, is_unchanged
+from sparse_lab.trace.values import Array, ScalarValue, Value, addresses, is_unchanged, same
 
 MOST_SHARED = 100_000  # cells of an array, for its views to be matched with it
-
-
-def can_change(value: Value) -> bool:
-    """Tell whether a call could write to a value, as it cannot to a plain number."""
-    return bool(arrays_in(value) or getattr(value, "memory", ()))
 
 
 def is_copy(value: Value, owner: Value | None) -> bool:
@@ -36,7 +31,8 @@ def shown_in(
     for step, written in reversed(writes) if isinstance(before, type(other.value)) else ():
         origins, targets = _overlap(_cells_written(step, written), written.value, other.value)
         last, taken = ~np.isin(targets, taken), np.union1d(taken, targets)
-        if last.any() and written.name != other.name:
+        shows = is_exact(step) or not is_unchanged(before, other.value)
+        if last.any() and shows and written.name != other.name:
             steps.append(_shown(step, Routes(written, origins[last], targets[last]), other, before))
     return [step for step in steps if not is_followed(step)][:1] or steps[::-1]
 
@@ -48,6 +44,11 @@ def collide(steps: Sequence[TracedStep]) -> bool:
         a.name != b.name and np.isin(_overlap(here, a.value, b.value)[1], there).any()
         for (a, here), (b, there) in combinations(writes, 2)
     )
+
+
+def is_exact(step: TracedStep) -> bool:
+    """Tell whether it is known which cells a step wrote."""
+    return bool(step.before or step.formula or step.kept)
 
 
 def _cells_written(step: TracedStep, output: Named) -> np.ndarray:
@@ -75,7 +76,7 @@ def _overlap(cells: np.ndarray, a: Value, b: Value) -> tuple[np.ndarray, np.ndar
 
 def _shown(step: TracedStep, routes: Routes, other: Named, before: Value | None) -> TracedStep:
     written, told = routes.source, TracedStep("values", (), (other,))
-    unseen = is_unchanged(before, other.value) and not (step.before or step.formula or step.kept)
+    unseen = same(before, other.value) and not is_followed(step)
     if unseen or (len(step.targets) > 1 and not is_followed(step)):
         return told  # whether this one was written is not known
     link = "are two names for one object" if written.value is other.value else "share their memory"

@@ -20,6 +20,7 @@ MOST_CELLS = 2**24  # in one array that is copied
 MOST_BYTES = 400_000_000  # in all the copies of one run
 MOST_PARTS = 8  # of a tuple, or of a list of arrays
 _PYTHON_ITEM = 200  # reading an item of a list takes about as long as comparing this many bytes
+_MEMORY = object()  # marks the live view of an array, beside its copy
 _IMMUTABLE = (bool, int, float, complex, str, bytes, np.generic, type(None), type(...), slice)
 
 
@@ -28,7 +29,8 @@ class _TooLarge(Exception):
 
 
 class Snapshots:
-    """Takes copies. An object that has not changed gives the very same copy again.
+    """Takes copies. An object that was neither changed nor written to gives
+    the very same copy again.
 
     Examples
     --------
@@ -45,6 +47,21 @@ class Snapshots:
         self.work = 0  # bytes looked at so far: a measure of time that repeats exactly
         self._kept = 0
         self._latest: dict[Any, tuple[Any, Any]] = {}  # holding an object keeps its id its own
+        self._writes: list[tuple[Any, np.ndarray | None]] = []  # each object, and its memory
+        self._heard: dict[Any, int] = {}  # how many of the writes each copy has been held against
+
+    def note_write(self, x: Any) -> None:
+        """Hear that `x` may have been written to, which equal values would not show."""
+        self._writes.append((x, self._latest.get((id(x), _MEMORY), (None, None))[1]))
+
+    def _was_written(self, key: Any, x: Any, data: np.ndarray) -> bool:
+        """Tell whether a write has reached `x`, or any part of it, since it was last asked."""
+        since = self._writes[self._heard.get(key, len(self._writes)) :]
+        self._heard[key] = len(self._writes)
+        return any(
+            _holds(x, other, data.ndim) if memory is None else np.shares_memory(data, memory)
+            for other, memory in since
+        )
 
     def take(self, x: Any, depth: int = 0) -> Value:
         """Copy `x`. This never raises: the program that is being watched must go on."""
@@ -131,6 +148,8 @@ class Snapshots:
         self._check_size(*data.shape)
         shared = data is x or (traits.get("home") == "torch" and x.data_ptr() == data.ctypes.data)
         memory = (data.ctypes.data, *data.strides) if shared else ()
+        if shared:
+            self._latest[id(x), _MEMORY] = x, data
         if data.ndim == 0:
             return ScalarValue(data[()], memory)
         if data.dtype == object and {list, dict, set, np.ndarray} & set(map(type, data.flat)):
@@ -141,6 +160,7 @@ class Snapshots:
             data = np.where(np.ma.getmaskarray(x), "--", data.astype(object))
         self.work += data.nbytes
         known = self._latest.get((id(x), part), (None, None))[1]
+        known = None if self._was_written((id(x), part), x, data) else known
         if not (known and known.labels == traits.get("labels") and _identical(known.data, data)):
             self._kept += data.nbytes
             self._latest[id(x), part] = x, Array(np.array(data, order="C"), memory=memory, **traits)
@@ -182,7 +202,8 @@ class Snapshots:
             return Other(f"a sparse tensor of shape {sizes}, left out: too many entries", True)
         copy = Sparse(parts[0], parts[1], sizes, *layout)
         known = self._latest.get(id(x), (None, None))[1]
-        if not values.same(known, copy):
+        written = known and stored is getattr(x, "data", None) and known.values is not copy.values
+        if written or not values.same(known, copy):
             self._latest[id(x)] = x, copy
         return self._latest[id(x)][1]
 
@@ -205,6 +226,13 @@ class Snapshots:
         names = [f".{name}" for name in fields] or list(map(suffix, keys))
         parts = {n: self.take(item, depth + 1) for n, item in zip(names, items, strict=True)}
         return Group(parts, isinstance(x, dict))
+
+
+def _holds(x: Any, part: Any, depth: int) -> bool:
+    """Tell whether `part` is `x`, or one of its rows if those are lists."""
+    nested = depth > 1 and isinstance(part, list) and isinstance(x, list | tuple | dict)
+    rows = (x.values() if isinstance(x, dict) else x) if nested else ()
+    return x is part or any(_holds(row, part, depth - 1) for row in rows)
 
 
 def _rectangle(items: Any) -> np.ndarray | None:

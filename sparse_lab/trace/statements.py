@@ -12,7 +12,7 @@ from sparse_lab.trace.expressions import Expressions, item_name
 from sparse_lab.trace.formulas import OPERATORS
 from sparse_lab.trace.links import at_once, copied
 from sparse_lab.trace.recorder import MOST_WATCHED, Event, TracedRun
-from sparse_lab.trace.sharing import can_change, collide, is_copy, shown_in
+from sparse_lab.trace.sharing import collide, is_copy, is_exact, shown_in
 from sparse_lab.trace.steps import Kind, Named, Pick, TracedStep
 from sparse_lab.trace.terms import Term, assigned_in, is_data, makes_new_values, name_of, picked
 from sparse_lab.trace.values import (
@@ -23,6 +23,7 @@ from sparse_lab.trace.values import (
     Value,
     arrays_in,
     is_unchanged,
+    same,
 )
 
 IDLE = "This line does not keep the result."
@@ -193,8 +194,8 @@ class Statements:
         # In ``a[i] = a[j] = 0``, the second target sees what the first write alone did.
         chain = getattr(self.event.node, "targets", [])
         later = chain[chain.index(target) + 1 :] if target in chain else []
-        same = (x.value for x in later if isinstance(x, ast.Subscript) and x.value in values)
-        seen = (values[x] for x in same if ast.dump(x) == ast.dump(node))
+        bases = (x.value for x in later if isinstance(x, ast.Subscript) and x.value in values)
+        seen = (values[x] for x in bases if ast.dump(x) == ast.dump(node))
         now = next(seen, self.event.changed.get(node, before))
         after = Named(self.parts.use(base, moved=True).name, now)
         # On a row of a list, += joins and *= repeats.
@@ -260,11 +261,6 @@ class Statements:
             self.tell(_without_routes(step, outputs))
         elif step and step.routes and is_pure:
             self.tell(replace(step, remark=IDLE, about=None))
-        elif step and not (self.run.library or callee in (None, "builtins.print")):
-            # It is there for an effect that does not show, so it may have written equal values.
-            seen = ((name_of(x), self.event.values.get(x)) for x in self.event.operands(node))
-            given = tuple(Named(name, x) for name, x in seen if x and can_change(x))
-            self.steps += [self._placed(_without_routes(step, given))] * bool(given)
         self._note(outputs)
 
     def _side_effects(self, told: Sequence[TracedStep]) -> None:
@@ -274,6 +270,7 @@ class Statements:
         changed = {name_of(node): event.values[node] for node in reversed(event.changed)}
         written = [(step, x) for step in told for x in step.targets if self._writes(step, x)]
         done -= {x.name for _, x in written}  # another name may have written to these as well
+        exact = bool(written) and all(is_exact(step) for step, _ in written)
         now = event.others | event.variables | {x.name: x.value for x in self._changed()}
         unexplained: list[Named] = []
         for name, value in now.items() if not self.run.library else ():
@@ -284,7 +281,9 @@ class Statements:
             for part in (x for x in Named(name, value).parts() if x.name not in done):
                 steps = shown_in(part, before.get(part.name), written)
                 is_told = steps or any(x.name == part.name for _, x in written)
-                differs = not (is_told or is_unchanged(before.get(part.name), part.value))
+                # A view is taken to be written along with its array, unless it is known where.
+                alike = same if exact and getattr(part.value, "memory", False) else is_unchanged
+                differs = not (is_told or alike(before.get(part.name), part.value))
                 if differs or (steps and isinstance(value, Sparse)):
                     unexplained.append(part if isinstance(value, Group) else Named(name, value))
                 else:

@@ -109,6 +109,11 @@ def arrays_in(value: Value | None) -> list[Array]:
     return [value] if isinstance(value, Array) else []
 
 
+def can_change(value: Value | None) -> bool:
+    """Tell whether a call could write to a value, as it cannot to a plain number."""
+    return bool(arrays_in(value) or getattr(value, "memory", ()))
+
+
 def addresses(value: Array | ScalarValue) -> np.ndarray:
     """Return where in memory each cell was, in the order of the flattened data."""
     start, *strides = value.memory

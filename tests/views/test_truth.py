@@ -9,7 +9,7 @@ import pytest
 
 import sparse_lab as sl
 from tests.views.svg import Drawing
-from tests.views.witness import check_arrows, check_captions, in_a_cell
+from tests.views.witness import check_arrows, check_captions, in_a_cell, moved_by
 
 PROGRAMS = 2 * int(os.environ.get("SPARSE_LAB_EXAMPLES", "30"))
 HELPERS = """
@@ -23,6 +23,14 @@ def picked(values, where):
 
 def collect(groups, key, value):
     groups[key].append(value)
+
+def stored(into, at, value):
+    into[at] = value
+    return at
+
+class Box:
+    def __init__(self, w):
+        self.w = w
 """
 # Every vector has four cells and every matrix is square, so that equal lengths tell nothing.
 # A and B are vectors, M a matrix, P and Q ids, I and J numbers; X and Y are new names.
@@ -71,13 +79,22 @@ OTHERS = [  # these have arrows from cells whose nudges change nothing, or are n
     *("A[I] = 0", "A[A > 50] = 1", "A[:] = np.maximum(A, B)", "B[I] = A.max()", "A[:] = -A"),
     *("A[:] = M @ B / 100", "A[I] = (-B[J]) ** 2 / 50", "A[:] = np.abs(B - A) * B // 7"),
 ]
+UNSEEN = [  # if the values are equal, nothing but the line itself shows these writes
+    *("np.copyto(A[:2], B[2:])", "np.put(A, [I], B[J])", "A[::2].fill(B[I])", "A.flat[I] = B[J]"),
+    *("X = np.multiply(B, 1, out=A)", "X = np.multiply(B, 1, A)", "X = stored(A, I, B[J])"),
+    *("stored(M[I], J, A[0])", "X = Box(A)\nX.w *= B", "X = Box(A)\nX.w[I] = B[J]"),
+    "X = M.tolist()\nY = X[I]\nY[0] = A[J]\nB[I] = X[I][0]",
+    "X = A[I]\nstored(A, I, B[J])\nB[0] = X",
+    "def X(k):\n    A[k] = B[J]\n    return k\nY = X(I)",
+    "X = A[1:]\nX *= B[1:]",
+]
 
 
-def program(seed, linear):
+def program(seed, more):
     rng = random.Random(seed)
     vectors, matrices, lines = ["a", "b"], ["m"], []
     for n in range(rng.randint(2, 5)):
-        pool = rng.choice([VECTORS, MATRICES, CHANGES, CHANGES, CHANGES if linear else OTHERS])
+        pool = rng.choice([VECTORS, MATRICES, CHANGES, CHANGES, more])
         names = {"A": rng.choice(vectors), "B": rng.choice(vectors), "M": rng.choice(matrices)}
         names |= {"P": rng.choice("pq"), "Q": rng.choice("pq"), "X": f"x{n}", "Y": f"y{n}"}
         names |= {"I": str(rng.randrange(4)), "J": str(rng.randrange(-2, 4))}
@@ -107,7 +124,7 @@ def inputs(seed):
 @pytest.mark.parametrize("seed", range(PROGRAMS))
 def test_arrows_lead_where_nudges_go_and_captions_add_up(seed):
     linear, arguments = seed % 5 > 0, inputs(seed)
-    source = program(seed, linear)
+    source = program(seed, CHANGES if linear else OTHERS)
     fn = in_a_cell(HELPERS + source)
     print(source)
     if not linear:  # a whole nudge could tip a comparison, and masks are checked apart
@@ -118,6 +135,25 @@ def test_arrows_lead_where_nudges_go_and_captions_add_up(seed):
         assert len(Drawing(step.still).arrows) <= max(
             len(x.arrows + x.lost) for x in explanation.steps if x.data is step.data
         )
+
+
+@pytest.mark.parametrize("seed", range(PROGRAMS))
+def test_arrows_are_those_of_distinct_values_when_all_values_are_equal(seed):
+    source = (
+        program(seed, UNSEEN) + "\ndef g(a, b, m, p, q):\n    y = f(a, b, m, p, q)\n    return y"
+    )
+    print(source)
+    fn, rng = in_a_cell(HELPERS + source, "g"), np.random.default_rng(seed)
+    ids = {name: inputs(seed)[name] for name in "pq"}
+    shapes = {"a": 4, "b": 4, "m": (4, 4)}
+    distinct = {name: 1 + rng.random(shape) for name, shape in shapes.items()} | ids
+    call = sl.explain(fn, **{name: np.ones(shape) for name, shape in shapes.items()}, **ids).steps[
+        1
+    ]
+    for name in shapes if call.arrows else ():
+        moved = moved_by(fn, distinct, name)
+        true = {((name, start), ("y", end)) for end, starts in moved.items() for start in starts}
+        assert {x for x in call.arrows if (x[0][0], x[1][0]) == (name, "y")} == true
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -12,7 +12,7 @@ from sparse_lab.trace.moves import is_known
 from sparse_lab.trace.reader import is_finished, renamed, worker_of
 from sparse_lab.trace.recorder import TracedRun
 from sparse_lab.trace.steps import Formula, Named, TracedStep, row_width
-from sparse_lab.trace.values import Array, Group, Sparse, arrays_in, is_one
+from sparse_lab.trace.values import Array, Group, Sparse, Value, arrays_in, is_one, same
 from sparse_lab.views.draw.sheet import brief, flattened
 from sparse_lab.views.draw.text import axis_names, counted, listing, number, short, sizes_of
 from sparse_lab.views.steps import phrases
@@ -86,11 +86,19 @@ def _new_names(run: TracedRun) -> list[str]:
 
 def _return(step: TracedStep, run: TracedRun) -> str:
     text = f"{run.name} returns {_listed(step.outputs, named=False)}."
-    if changed := [x.name for x in step.inputs if x.name in run.changed]:
+    if changed := [x.name for x in step.inputs if _differs(x, run.changed.get(x.name, x.value))]:
         text += f" It changed {listing(changed)} in place: the picture shows what was passed in."
     if run.library and run.source and not run.events:
         return f"This input needs none of these lines: {text}"
     return "Last, the result gets the form that was asked for: " * is_finished(run) + text
+
+
+def _differs(given: Named, after: Value) -> bool:
+    """A write of equal values is no change."""
+    old, new = (flattened([(given.name, x)]) for x in (given.value, after))
+    return len(old) != len(new) or any(
+        a[0] != b[0] or not same(a[1], b[1]) for a, b in zip(old, new, strict=True)
+    )
 
 
 def _values(step: TracedStep) -> str:
