@@ -200,6 +200,10 @@ class Fused(Cuda):
         cells = a.shape[0] * b.shape[1]
         if not (hasattr(b, "nnz") and a.dtype.char in "fd" and self.large < cells <= MOST_TOTALS):
             return body(a, b)
+        try:
+            a.check_room(cells, b)
+        except ValueError:  # the result may be too large, which the body finds out with little work
+            return body(a, b)
         inner, lines = a.segments(1), b.segments(0)
         if cells > 4 * int(self.sum(inner.spread(lines.counts))):
             return body(a, b)
@@ -209,7 +213,6 @@ class Fused(Cuda):
         given = firsts, inner.ids, a.values, lines.offsets, *right, lanes
         self.visit(formulas.add_pairs, a.nnz * lanes, totals, *given)
         stored = self.nonzero(totals.view(np.int64) != np.iinfo(np.int64).min)
-        a.check_room(len(stored), b)
         rows, columns = self.unravel(stored, (a.shape[0], b.shape[1]))
         offsets = self.searchsorted(rows, self.arange(a.shape[0] + 1, rows.dtype) - 1)
         values = self.astype(self.gather(totals, stored), a.dtype)
