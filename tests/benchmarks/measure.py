@@ -27,6 +27,7 @@ def medians(calls, rounds=7, **limits):
     for _ in range(rounds):
         for name, call in calls.items():
             time.sleep(0.03)  # the threads of the one before may still be spinning
+            call()  # a virtual machine may have handed its free pages back, and is slow to get them
             times[name] += samples(call, **limits)
     return {name: statistics.median(values) for name, values in times.items()}
 
