@@ -91,4 +91,4 @@ def _well_known(families: tuple[str, ...]) -> dict[int, str]:
 
 def works_in_place(callee: str) -> bool:
     """Tell whether a known function writes to its first argument, as ``np.add.at`` does."""
-    return callee.startswith("at.") or callee.endswith("_")
+    return callee.startswith("at.") or (callee.endswith("_") and "np." not in callee)  # np.ix_

@@ -290,10 +290,12 @@ class _Recorder:
         given = [
             seen[x] for x in self._event.operands(node) if can_change(self._event.values.get(x))
         ]
-        if result is None or works_in_place(callee) or callee.startswith(_ASSIGNS):
+        for_effect = result is None and not callee.startswith("dict.")
+        if for_effect or works_in_place(callee) or callee.startswith(_ASSIGNS):
             return [] if callee == "builtins.print" else given[:1] if callee else given
         outs = [seen.get(x.value) for x in node.keywords if x.arg == "out"]
-        return outs + [x for x in map(seen.get, node.args[1:]) if x is result]
+        later = node.args[1:] if callee.startswith(("ufunc.", "np.", "method.")) else []
+        return outs + [x for x in map(seen.get, later) if x is result]
 
     def _add(self, event: Event, naming: ast.AST, variables: Mapping[str, Any]) -> None:
         nodes = ast.walk(naming) if variables else ()

@@ -48,17 +48,30 @@ def collide(steps: Sequence[TracedStep]) -> bool:
 
 def is_exact(step: TracedStep) -> bool:
     """Tell whether it is known which cells a step wrote."""
-    return bool(step.before or step.formula or step.kept)
+    return bool(step.before or step.formula or step.kept or (step.kind == "call" and step.routes))
 
 
 def _cells_written(step: TracedStep, output: Named) -> np.ndarray:
     if step.kind == "update":
         return np.array(step.written, int)
+    if step.kind == "call" and step.routes:
+        return np.flatnonzero(~_left_alone(step, output))
     if step.before is None:
         kept = [x.targets for x in step.kept if x.source.name == output.name]
         return np.setdiff1d(np.arange(output.data.size), kept)
     routes = step.routes[0]
     return np.unique(routes.targets[:, None] * routes.width + np.arange(routes.width))
+
+
+def _left_alone(call: TracedStep, output: Named) -> np.ndarray:
+    """Tell which cells of a helper's argument hold what they did, and come from nowhere else."""
+    alone, others = np.zeros((2, output.data.size), bool)
+    for routes in (x for x in call.routes if call.targets[x.part] is output):
+        own = (routes.origins == routes.targets) & (routes.source.name == output.name)
+        old, new = routes.source.data.flat[routes.origins], output.data.flat[routes.targets]
+        own &= (old == new) | (old != old) & (new != new)
+        alone[routes.targets[own]], others[routes.targets[~own]] = True, True
+    return alone & ~others
 
 
 def _overlap(cells: np.ndarray, a: Value, b: Value) -> tuple[np.ndarray, np.ndarray]:

@@ -124,7 +124,8 @@ class Snapshots:
         if "sparse" in str(x.layout):
             coo = host.to_sparse_coo()
             return self._sparse(x, coo._indices().T, coo._values(), x.shape)
-        data = (host.float() if "bfloat16" in str(x.dtype) else host).numpy()
+        # After `.numpy()`, PyTorch would refuse to resize the tensor ever again.
+        data = np.from_dlpack(host.float() if "bfloat16" in str(x.dtype) else host)
         return self._array(x, data, home=home)
 
     def _labelled(self, x: Any) -> Value:
@@ -161,7 +162,8 @@ class Snapshots:
         self.work += data.nbytes
         known = self._latest.get((id(x), part), (None, None))[1]
         known = None if self._was_written((id(x), part), x, data) else known
-        if not (known and known.labels == traits.get("labels") and _identical(known.data, data)):
+        in_place = known and (known.labels, known.memory) == (traits.get("labels"), memory)
+        if not (in_place and _identical(known.data, data)):
             self._kept += data.nbytes
             self._latest[id(x), part] = x, Array(np.array(data, order="C"), memory=memory, **traits)
         return self._latest[id(x), part][1]

@@ -113,7 +113,12 @@ class Statements:
         fits &= len({output.name for output in outputs}) == len(outputs)  # unlike ``_, _, n``
         if apart and (_is_dict(term.value) or not fits):  # a dict gives its keys
             step, outputs = _without_routes(step, ()), [*{x.name: x for x in outputs}.values()]
-        step = replace(step, outputs=(*outputs, *step.outputs[1:]), part=None)
+        taken = {x.name for x in outputs}  # as in ``v = f(v)``, where f writes to its argument
+        rest = (
+            replace(x, name=f"the former {x.name}") if x.name in taken else x
+            for x in step.outputs[1:]
+        )
+        step = replace(step, outputs=(*outputs, *rest), part=None)
         if self.run.library and not (term.draft and makes_new_values(step, self.steps[0].inputs)):
             return
         if any(is_data(output.value) for output in step.outputs):
@@ -142,7 +147,8 @@ class Statements:
         outputs = [x for pair in zip(target.elts, items, strict=True) for x in self._assign(*pair)]
         writes = [step for step in self.steps[first:] if step.part is None]
         swaps = any(_read_by(x) & _written_by(writes[:n]) for n, x in enumerate(writes))
-        if (clash := collide(writes)) or swaps:
+        stored = _written_by([x for x in writes if x.before])
+        if (clash := collide(writes) or not stored.isdisjoint(assigned_in(target))) or swaps:
             self.steps[first:] = [step for step in self.steps[first:] if step.part is not None]
             self.tell(at_once(writes, plain=not clash))
         return outputs
@@ -269,8 +275,11 @@ class Statements:
         done = {x.name for step in told for x in (*step.outputs, *step.targets)}
         changed = {name_of(node): event.values[node] for node in reversed(event.changed)}
         written = [(step, x) for step in told for x in step.targets if self._writes(step, x)]
+        # A name that now stands for something else no longer tells where a write went.
+        gone = () if isinstance(event.node, ast.AugAssign) else assigned_in(event.node)
+        exact = bool(written) and all(is_exact(s) and _root(x.name) not in gone for s, x in written)
+        written = [(step, x) for step, x in written if _root(x.name) not in gone]
         done -= {x.name for _, x in written}  # another name may have written to these as well
-        exact = bool(written) and all(is_exact(step) for step, _ in written)
         now = event.others | event.variables | {x.name: x.value for x in self._changed()}
         unexplained: list[Named] = []
         for name, value in now.items() if not self.run.library else ():

@@ -494,3 +494,23 @@ def test_two_writes_to_one_cell_under_two_names_get_no_arrows(lines):
 def test_a_name_that_is_unpacked_into_twice_is_told_once():
     step = steps_of("_, _, c = np.split(v, 3)", v=np.arange(6))[1]
     assert step.caption == "Now _ is [2, 3] and c is [4, 5]."
+
+
+@pytest.mark.parametrize("write", ["a[0] += 1", "a[a < 0] = 0", "a[0], a[1] = a[1], a[0]"])
+def test_a_view_that_a_helper_did_not_write_to_gets_no_step(write):
+    f = in_a_cell(f"def g(a):\n    {write}\ndef f(v):\n    b = v[2:]\n    g(v)\n    return b")
+    kinds = [step.data.kind for step in check_arrows(f, {"v": np.arange(4.0) + 1}, "v").steps]
+    assert kinds == ["start", "select", "call", "return"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["a[0], a, b = w[1], b, a", "a[0], a = w[0], a[1:]", "a = g(a)", "a = g(a) + 1", "a, b = b, a"],
+)
+def test_a_name_that_is_given_away_shares_no_write(line):
+    source = "def g(x):\n    x[0] = 0\n    return x * 2\n"
+    f = in_a_cell(f"{source}def f(v, w):\n    a, b = v, w\n    {line}\n    return v")
+    steps = sl.explain(f, np.arange(4.0) + 1, np.arange(4.0) + 10).steps
+    assert not any("shows in both" in step.caption for step in steps)
+    assert all(len({x.name for x in step.data.outputs}) == len(step.data.outputs) for step in steps)
+    assert any(step.caption.startswith("Now v is") for step in steps) == (line != "a, b = b, a")

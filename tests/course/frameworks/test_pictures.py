@@ -189,3 +189,10 @@ def test_a_framework_function_itself_can_be_explained():
 
     step = sl.explain(tf.gather, tf.constant([5, 7]), [1, 1]).steps[1]
     assert step.arrows == [(("params", (1,)), ("result", (at,))) for at in (0, 1)]
+
+
+def test_a_traced_tensor_can_still_grow():
+    fn = function("torch", "torch.empty(0).double(); torch.index_select(v, 0, p, out=y)")
+    explanation = sl.explain(fn, **arguments())
+    assert explanation.result.tolist() == fn(**arguments()).tolist()
+    assert len(explanation.result.resize_(50)) == 50
