@@ -162,8 +162,8 @@ class Snapshots:
         self.work += data.nbytes
         known = self._latest.get((id(x), part), (None, None))[1]
         known = None if self._was_written((id(x), part), x, data) else known
-        in_place = known and (known.labels, known.memory) == (traits.get("labels"), memory)
-        if not (in_place and _identical(known.data, data)):
+        place = traits.get("labels"), memory
+        if not (known and (known.labels, known.memory) == place and _identical(known.data, data)):
             self._kept += data.nbytes
             self._latest[id(x), part] = x, Array(np.array(data, order="C"), memory=memory, **traits)
         return self._latest[id(x), part][1]

@@ -147,8 +147,8 @@ class Statements:
         outputs = [x for pair in zip(target.elts, items, strict=True) for x in self._assign(*pair)]
         writes = [step for step in self.steps[first:] if step.part is None]
         swaps = any(_read_by(x) & _written_by(writes[:n]) for n, x in enumerate(writes))
-        stored = _written_by([x for x in writes if x.before])
-        if (clash := collide(writes) or not stored.isdisjoint(assigned_in(target))) or swaps:
+        filled = _written_by([x for x in writes if x.before])
+        if (clash := collide(writes) or not filled.isdisjoint(assigned_in(target))) or swaps:
             self.steps[first:] = [step for step in self.steps[first:] if step.part is not None]
             self.tell(at_once(writes, plain=not clash))
         return outputs
