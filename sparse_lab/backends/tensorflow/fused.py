@@ -65,7 +65,16 @@ def coalesce(xp: Any, body: Function, x: Any) -> Any:
         )
     if not tf.is_symbolic_tensor(keys := x.pattern.keys()):
         return body(x)
-    return _either(xp, never_falls(keys, strictly=True), lambda: (x.indices, x.values), body, x)
+
+    def parts(y: Any) -> tuple[Array, Array, Array]:
+        return y.indices, y.values, y.pattern.keys()
+
+    in_order, axes = never_falls(keys, strictly=True), tuple(range(x.ndim))
+    indices, values, keys = xp.cond(in_order, lambda: parts(x), lambda: parts(body(x)))
+    result = x.holding(indices, values)
+    if x.pattern.knows(axes):  # the keys are row-major positions, which the next op may need
+        result.pattern.keep(axes, lambda: xp.group(keys, math.prod(x.shape)))
+    return result
 
 
 def fill_empty_rows(xp: Any, body: Function, x: Any, value: Array) -> Any:
