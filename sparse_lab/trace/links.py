@@ -9,7 +9,7 @@ import numpy as np
 
 from sparse_lab.trace.indexing import moved
 from sparse_lab.trace.steps import Formula, Named, Routes, TracedStep, row_width
-from sparse_lab.trace.values import Array, Group
+from sparse_lab.trace.values import Array, Group, Value, is_one, rounds_to, same
 
 MOST_FOLLOWED = 2000  # cells of one array, for them to be followed from step to step
 Cell: TypeAlias = tuple[str, tuple[Any, ...]]
@@ -126,16 +126,20 @@ def lineage(
     if any(x.data.size > MOST_FOLLOWED for x in sources):
         return None
     known: dict[Any, Any] = {}
+    held: dict[str, Value] = {}
 
     def put(named: Named, cells: list[frozenset] | None) -> None:
         known[named.name] = known[getattr(named.value, "identity", None)] = cells
+        held[named.name] = named.value
 
-    def get(named: Named) -> list[frozenset] | None:
+    def get(named: Named, in_place: bool = False) -> list[frozenset] | None:
         # In the library, an integer that no step made is a size. Elsewhere only its name can tell.
         whole = isinstance(getattr(named.value, "value", None), int | np.integer)
         constant = named.is_literal or (whole and (library or _SIZE.fullmatch(named.name)))
         default: Any = [frozenset()] * named.data.size if constant else None
-        cells = known.get(named.name, known.get(getattr(named.value, "identity", 0), default))
+        cells = known.get(getattr(named.value, "identity", 0), default)
+        if named.name in held and (in_place or _still(held[named.name], named)):
+            cells = known[named.name]
         return cells if cells is not None and len(cells) == named.data.size else None
 
     for n, source in enumerate(sources):
@@ -159,6 +163,14 @@ def lineage(
     return found
 
 
+def _still(value: Value, named: Named) -> bool:
+    """Tell whether a name holds what it did. No step need show a change to an object's field."""
+    if not (isinstance(value, Array) and isinstance(named.value, Array)):
+        return rounds_to(value, named.value)
+    watched = "." not in named.name and value.memory == named.value.memory
+    return is_one(value, named.value) or (watched and same(value, named.value))
+
+
 def _followed(step: TracedStep, part: int, get: Any) -> list[frozenset] | None:
     """Return, for each cell of one output, the cells of the arguments that it comes from."""
     target = step.targets[part]
@@ -169,7 +181,7 @@ def _followed(step: TracedStep, part: int, get: Any) -> list[frozenset] | None:
         blank = step.callee.rpartition(".")[2] in BLANK
         return cells if blank else None
     if isinstance(step.before, Array) and len(step.routes) < 2:  # it is changed in place
-        if (old := get(Named(target.name, step.before))) is None:
+        if (old := get(Named(target.name, step.before), "." not in target.name)) is None:
             return None
         cells = old + cells[len(old) :]
     for kept in (x for x in step.kept if x.part == part):

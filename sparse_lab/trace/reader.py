@@ -64,6 +64,8 @@ def steps_of(run: TracedRun) -> list[TracedStep]:
         steps.insert(1, TracedStep("check", start.inputs, made))
     last = steps[-1]
     returns = last.kind == "return" or isinstance(last.statement, ast.Return)
+    # What a `return` line changes on the side is told after its result.
+    returns &= run.library or last.kind == "return" or any(x.name == "result" for x in last.outputs)
     if run.error and last.kind != "error":
         steps.append(TracedStep("error", start.inputs, remark=run.error))
     elif run.result and (run.library or not returns):

@@ -20,6 +20,8 @@ from sparse_lab.trace.source import RECORDER, Source, compile_like
 
 # These have a scope of their own, or run later.
 SEALED = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.JoinedStr)
+_HEADERS: dict[type, str] = {ast.Return: "value", ast.For: "iter", ast.Match: "subject"}
+_HEADERS |= dict.fromkeys([ast.If, ast.While, ast.Assert], "test")
 
 
 @functools.lru_cache(maxsize=512)
@@ -69,8 +71,7 @@ class _Rewriter:
                 body[:1] = [before, body[0], after]
             return [ast.If(self.begin(node), body, [node])]
         new = self.nested(node)
-        header = {ast.Return: "value", ast.If: "test", ast.While: "test", ast.For: "iter"}
-        field = header.get(type(node), "")
+        field = _HEADERS.get(type(node), "")
         if written := getattr(node, field, None):
             reporting = _call("ended", self.expression(written))
             either = ast.IfExp(self.begin(node), reporting, written)

@@ -23,6 +23,18 @@ def is_copy(value: Value, owner: Value | None) -> bool:
     return not cells.min() <= value.memory[0] < cells.max() + owner.data.itemsize
 
 
+def overlaps_itself(value: Value) -> bool:
+    """Tell whether two cells of an array may be one, as they are after broadcasting."""
+    if not (isinstance(value, Array) and value.memory):
+        return False
+    reach = 0
+    for stride, size in sorted(zip(map(abs, value.memory[1:]), value.data.shape, strict=True)):
+        if size > 1 and stride <= reach:
+            return True
+        reach += stride * (size - 1)
+    return False
+
+
 def shown_in(
     other: Named, before: Value | None, writes: Sequence[tuple[TracedStep, Named]]
 ) -> list[TracedStep]:

@@ -12,7 +12,7 @@ from sparse_lab.trace.expressions import Expressions, item_name
 from sparse_lab.trace.formulas import OPERATORS
 from sparse_lab.trace.links import at_once, copied
 from sparse_lab.trace.recorder import MOST_WATCHED, Event, TracedRun
-from sparse_lab.trace.sharing import collide, is_copy, is_exact, shown_in
+from sparse_lab.trace.sharing import collide, is_copy, is_exact, overlaps_itself, shown_in
 from sparse_lab.trace.steps import Kind, Named, Pick, TracedStep
 from sparse_lab.trace.terms import Term, assigned_in, is_data, makes_new_values, name_of, picked
 from sparse_lab.trace.values import (
@@ -206,7 +206,8 @@ class Statements:
         after = Named(self.parts.use(base, moved=True).name, now)
         # On a row of a list, += joins and *= repeats.
         rank = before.data.ndim if isinstance(before, Array) and before.kind != "array" else 0
-        if how == "@=" or (how != "=" and rank > len(indexing.parts_of(key))):
+        joins = how != "=" and rank > len(indexing.parts_of(key))
+        if joins or how == "@=" or overlaps_itself(before):
             key = indexing.UNKNOWN
         cells, step = indexing.one_place(after.value, key), None
         if cells is not None:
@@ -383,8 +384,10 @@ class Statements:
         first = len(self.steps)
         self._side_effects([])  # as of a generator
         self._forget(first, dict(self.origins))
-        unknown = []
-        for name, walked in _walked(node.target, node.iter, header):
+        items = dict(_walked(node.target, node.iter, header))
+        counters = (x for x in assigned_in(node.target) if x not in items and x in variables)
+        unknown = [Named(x, variables[x]) for x in counters if self._was_told(x)]
+        for name, walked in items.items():
             if name not in variables or not is_data(variables[name]):
                 continue
             named, source = Named(name, variables[name]), self.sources.get(walked)
@@ -399,6 +402,13 @@ class Statements:
                 unknown.append(named)
         if unknown and not self.run.library:
             self.tell(TracedStep("read", (), tuple(unknown)))
+
+    def _was_told(self, name: str) -> bool:
+        """Tell whether the steps so far give a name a value, other than as a loop's variable."""
+        for step in reversed(self.steps):
+            if any(x.name == name for x in (step.inputs if step.kind == "start" else step.outputs)):
+                return not isinstance(step.statement, ast.For) or bool(step.formula)
+        return False
 
     def _left_out(self) -> None:
         body = self.event.node.body  # type: ignore[attr-defined]

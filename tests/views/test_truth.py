@@ -514,3 +514,42 @@ def test_a_name_that_is_given_away_shares_no_write(line):
     assert not any("shows in both" in step.caption for step in steps)
     assert all(len({x.name for x in step.data.outputs}) == len(step.data.outputs) for step in steps)
     assert any(step.caption.startswith("Now v is") for step in steps) == (line != "a, b = b, a")
+
+
+LAYER = """
+class Layer:
+    def replace(self, x):
+        self.h = x
+"""
+
+
+@pytest.mark.parametrize("values", [[1.0, 2, 3, 4], [1.0] * 4], ids=["other", "equal"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "s = Layer(); s.h = v * 1; s.h *= w; return s.h + 1",
+        "s = Layer(); s.h = v * 1; s.replace(w); return s.h + 1",
+        "s = Layer(); s.h = v * 1; t = s.h; t[0] = w[1]; return s.h + 1",
+        "s, t = Layer(), Layer(); s.h = v * 1; t.h = w * 1; s = t; return s.h + 1",
+        "k = v[0]\n    for k in range(1, 2):\n        w[0] = k\n    return w",
+        "b = v.copy(); assert np.multiply(b, w, out=b) is b; return b",
+        "z = np.lib.stride_tricks.as_strided(v, (2,), (0,)); z[0] = w[0]; return z",
+        "st = [v[0], w[0]]; return np.array([st.pop(), 0])",
+    ],
+)
+def test_a_call_has_no_arrows_from_what_a_name_used_to_hold(lines, values):
+    f = in_a_cell(f"{LAYER}def g(v, w):\n    {lines}\ndef f(v, w):\n    y = g(v, w)\n    return y")
+    given = {"v": np.array(values[:2]), "w": np.array(values[2:])}
+    moved = {name: moved_by(f, given, name) for name in given}
+    true = {((n, a), ("y", b)) for n in given for b, starts in moved[n].items() for a in starts}
+    assert {x for x in sl.explain(f, **given).steps[1].arrows if x[1][0] == "y"} in (true, set())
+
+
+@pytest.mark.parametrize("v", [np.float16([2048, 1]), np.float32([2**24, 1])])
+@pytest.mark.parametrize("line", ["y = v.sum()", "y = sl.segment_sum(v, [0, 0])"])
+def test_a_sum_that_its_dtype_rounds_is_not_written_out(line, v):
+    assert not any("+ 1 =" in step.caption for step in steps_of(line, v=v))
+
+
+def test_the_last_step_is_the_result_though_its_line_changes_something_else():
+    assert steps_of("return v.pop()", v=[3, 1, 7])[-1].caption.startswith("f returns 7.")

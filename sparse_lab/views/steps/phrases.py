@@ -216,7 +216,7 @@ def equation(
     measured = exact is not None  # otherwise it is worked out from digits that are rounded
     if not adds_up(working, result if exact is None else value(exact)):
         exact = _evaluated(working) if exact is None else None
-    elif exact is None or into is None or agree(exact, into):
+    elif exact is None or into is None or (agree(exact, into) and adds_up(working, result)):
         if result in ("True", "False") and " " in working and not re.match(r"\w+\(.*\)$", working):
             working = f"({working})"
         return f"{left} = {working} = {result}" if len(working) <= 90 else f"{left} = {result}"
