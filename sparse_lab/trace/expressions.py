@@ -130,7 +130,9 @@ class Expressions(Teller):
         key, terms = self.key(node.slice, base.value)
         cells = indexing.one_place(base.value, key)
         if cells is not None and (found := self._one_place(base, cells, terms, named, node)):
-            return found
+            # If a call in this line changes the array, the read needs its own place in the order.
+            overtaken = self.event.disturbed and node.value in self.event.changed
+            return Term(named, found.draft) if overtaken else found
         if item := item_name(base.named, key):
             self.use(base)
             return Term(Named(item, named.value))

@@ -50,9 +50,11 @@ class Teller:
         """Return a short name for part of the line, which no other part of it has."""
         name, text = name_of(node), ast.unparse(node)
         texts = self.names.setdefault(name, [])
-        # The same call may give two different answers, as a random one does.
+        # The same call may give two different answers, as a random one does, and so may a read
+        # before and after a call that writes.
         calls = not self.library and any(isinstance(x, ast.Call) for x in ast.walk(node))
-        text += str(id(node)) * calls
+        reread = isinstance(node, ast.Subscript) and bool(self.event.disturbed)
+        text += str(id(node)) * (calls or reread)
         texts += [] if text in texts else [text]
         return name + "′" * texts.index(text)
 
@@ -130,7 +132,6 @@ class Teller:
         has_a_start = callee.endswith("range") and terms[1:]
         if has_a_start and not all(x.named.is_literal for x in terms[::2]):
             callee = ""  # its values are made of its start and its step, so it is not blank
-        via = sum((term.read for term in terms), ())
         if self.library:
             is_float = isinstance(getattr(named.value, "value", None), float | np.floating)
             dense = any(array.kind != "list" for array in arrays_in(named.value))
@@ -139,4 +140,4 @@ class Teller:
         else:
             matters = bool(inputs and named.parts()) and callee.rpartition(".")[2] not in BLANK
         draft = TracedStep("values", inputs, (named,), named.name, callee=callee, part=node)
-        return Term(named, replace(draft, via=via), minor or not matters, via=via)
+        return Term(named, draft, minor or not matters)

@@ -553,3 +553,28 @@ def test_a_sum_that_its_dtype_rounds_is_not_written_out(line, v):
 
 def test_the_last_step_is_the_result_though_its_line_changes_something_else():
     assert steps_of("return v.pop()", v=[3, 1, 7])[-1].caption.startswith("f returns 7.")
+
+
+@pytest.mark.parametrize(
+    "line", ["y[0] = w[0] - g(w)", "y[0], y[1] = w[0], g(w)", "y[1] = w[0] + g(w) + w[0]"]
+)
+def test_a_read_comes_before_the_call_that_overwrites_it(line):
+    source = "def g(x):\n    x[0] = x[1]\n    return x[0]\n"
+    f = in_a_cell(f"{source}def f(w):\n    y = np.zeros(2)\n    {line}\n    return y")
+    check_captions(check_arrows(f, {"w": np.array([3.0, 5])}, "w").steps)
+
+
+@pytest.mark.parametrize(("start", "offered"), [(2040, True), (2048, False)])
+def test_a_sum_that_stalls_is_not_replayed_as_if_it_grew(start, offered):
+    given = {"y": np.full(1, start, np.float16), "v": np.ones(3, np.float16)}
+    assert bool(steps_of("np.add.at(y, [0, 0, 0], v)", **given)[1].inside) == offered
+
+
+def test_what_an_unknown_call_was_given_is_not_called_the_reason_for_its_result():
+    steps = steps_of("v[0] = d.setdefault(0, v[1])", d={0: 3}, v=np.array([1, 7]))
+    assert not any(" so " in step.caption for step in steps)
+
+
+def test_an_integer_division_by_zero_has_no_infinity():
+    with np.errstate(all="ignore"):
+        assert steps_of("y = v[0] // v[1]", v=np.array([12, 0]))[1].caption.endswith("y = 0.")

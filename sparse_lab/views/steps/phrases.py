@@ -226,7 +226,7 @@ def equation(
     fits = limits.min <= true <= limits.max
     kept = float(np.asarray(_evaluated(result), float).flat[0])
     cut = abs(kept) < abs(true) if measured else np.trunc(true) == kept != true
-    if fits and not cut:
+    if (fits and not cut) or not np.isfinite(true):  # integers give 1 // 0 as 0, with no ∞
         return f"{left} = {result}"
     why = "cuts off fractions" if fits else "cannot hold that"
     if working == number(true):

@@ -20,7 +20,13 @@ from sparse_lab.views.panel import Panel, series
 from sparse_lab.views.steps.captions import caption
 from sparse_lab.views.steps.graph import rounds_in
 from sparse_lab.views.steps.scenes import Scene, Stage
-from sparse_lab.views.steps.substeps import Substep, entry_by_entry, links_of, substeps_of
+from sparse_lab.views.steps.substeps import (
+    Substep,
+    can_hold_the_totals,
+    entry_by_entry,
+    links_of,
+    substeps_of,
+)
 from sparse_lab.views.steps.tones import Tones
 
 ONE_AT_A_TIME = "One entry at a time"
@@ -130,8 +136,10 @@ class Storyboard:
         if self._within is None and step not in self._openers:
             ways = {f"Inside {short(run.name, 20)}": (run, None) for run in step.runs[-1:]}
             plain = step.kind == "reduce" and step.gaps is None and step.routes[0].targets.size
-            if plain and (step.how.startswith("arg") or bears_out(step)):
-                last = [slide._substep for slide in self.slides if slide.data is step][-1]
+            last = [slide._substep for slide in self.slides if slide.data is step][-1]
+            if plain and (
+                step.how.startswith("arg") or bears_out(step) and can_hold_the_totals(last)
+            ):
                 ways = {ONE_AT_A_TIME: (self.run, last), **ways}  # type: ignore[dict-item]
             self._openers[step] = {label: self._opener(*way) for label, way in ways.items()}
         return self._openers.get(step, {})

@@ -10,7 +10,7 @@ from sparse_lab.trace.folds import fold, members
 from sparse_lab.trace.links import Link, links
 from sparse_lab.trace.steps import Named, TracedStep, row_width
 from sparse_lab.views.draw.text import number
-from sparse_lab.views.steps.phrases import examples
+from sparse_lab.views.steps.phrases import adds_up, examples, value
 
 MOST_SEGMENTS = 10  # that get a substep each
 MOST_ENTRIES = 32  # that are followed one at a time
@@ -150,6 +150,14 @@ def _in_step(a: Named, b: Named, places: dict[str, dict[int, int]]) -> bool:
     rounds = here.keys() & there.keys()
     plain = a.array.labels is None and b.array.labels is None and len(a.data) == len(b.data)
     return plain and bool(rounds) and all(here[n] == there[n] for n in rounds)
+
+
+@np.errstate(all="ignore")
+def can_hold_the_totals(substep: Substep) -> bool:
+    """Tell whether a reduction's dtype holds each running total, at the digits that are shown."""
+    dtype = substep.step.targets[0].data.dtype
+    totals = (x.so_far[x.focus or 0] for x in entry_by_entry(substep)[:-1])
+    return all(adds_up(value(x), value(x.astype(dtype))) for x in totals)
 
 
 def entry_by_entry(substep: Substep) -> list[Substep]:
