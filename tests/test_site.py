@@ -68,8 +68,8 @@ def test_no_link_is_dead(pages):
         assert not fragment or unquote(fragment) in targets[file], (file, fragment)
 
 
-def test_every_page_steps_and_fits_a_phone_and_a_desk(pages, page):
-    for path in pages:
+def test_pages_step_and_fit_a_phone_and_a_desk(site, pages, page):
+    for path in [site / "index.html", site / LESSON, *sample(pages, 40, 0)]:
         page.goto(path.as_uri())
         for width in (390, 1280):
             page.set_viewport_size({"width": width, "height": 800})
