@@ -284,18 +284,18 @@ class _Recorder:
                     base = base.value
                 yield from [self._objects[base]] if base in self._objects else []
 
-    def _written_by(self, node: ast.Call, result: Any) -> list[Any]:
-        """Return what a call that is not opened may have written to."""
-        callee, seen = self._event.callees.get(node, ""), self._objects
-        given = [
-            seen[x] for x in self._event.operands(node) if can_change(self._event.values.get(x))
-        ]
+    def _written_by(self, node: ast.Call, result: Any) -> Iterator[Any]:
+        """Yield what a call that is not opened may have written to."""
+        event, seen = self._event, self._objects
+        callee = event.callees.get(node, "")
         for_effect = result is None and not callee.startswith("dict.")
-        if for_effect or works_in_place(callee) or callee.startswith(_ASSIGNS):
-            return [] if callee == "builtins.print" else given[:1] if callee else given
-        outs = [seen.get(x.value) for x in node.keywords if x.arg == "out"]
-        later = node.args[1:] if callee.startswith(("ufunc.", "np.", "method.")) else []
-        return outs + [x for x in map(seen.get, later) if x is result]
+        if not (for_effect or works_in_place(callee) or callee.startswith(_ASSIGNS)):
+            later = node.args[1:] if callee.startswith(("ufunc.", "np.", "method.")) else []
+            yield from (seen.get(x.value) for x in node.keywords if x.arg == "out")
+            yield from (x for x in map(seen.get, later) if x is result)
+        elif callee != "builtins.print":
+            given = [seen[x] for x in event.operands(node) if can_change(event.values.get(x))]
+            yield from given[:1] if callee else given  # a known function writes to its first
 
     def _add(self, event: Event, naming: ast.AST, variables: Mapping[str, Any]) -> None:
         nodes = ast.walk(naming) if variables else ()

@@ -1,7 +1,6 @@
 """How a write shows in the other arrays that lie in the same memory."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -39,8 +38,11 @@ def shown_in(
     other: Named, before: Value | None, writes: Sequence[tuple[TracedStep, Named]]
 ) -> list[TracedStep]:
     """Return a step for each write under another name that is the last to some cell of `other`."""
+    writes = [(step, x) for step, x in writes if _comparable(x.value, other.value)]
+    if all(x.name == other.name for _, x in writes) or not isinstance(before, type(other.value)):
+        return []
     steps, taken = [], np.zeros(0, int)
-    for step, written in reversed(writes) if isinstance(before, type(other.value)) else ():
+    for step, written in reversed(writes):
         origins, targets = _overlap(_cells_written(step, written), written.value, other.value)
         last, taken = ~np.isin(targets, taken), np.union1d(taken, targets)
         shows = is_exact(step) or not is_unchanged(before, other.value)
@@ -53,8 +55,9 @@ def collide(steps: Sequence[TracedStep]) -> bool:
     """Tell whether two steps write to one cell under different names."""
     writes = [(x.output, _cells_written(x, x.output)) for x in steps if x.before]
     return any(
-        a.name != b.name and np.isin(_overlap(here, a.value, b.value)[1], there).any()
+        np.isin(_overlap(here, a.value, b.value)[1], there).any()
         for (a, here), (b, there) in combinations(writes, 2)
+        if a.name != b.name and _comparable(a.value, b.value)
     )
 
 
@@ -86,29 +89,33 @@ def _left_alone(call: TracedStep, output: Named) -> np.ndarray:
     return alone & ~others
 
 
+def _comparable(a: Value, b: Value) -> bool:
+    """Tell whether the cells of two values can be matched by where they lie."""
+    assert isinstance(a, Array | ScalarValue) and isinstance(b, Array | ScalarValue)
+    if a is b and isinstance(a, Array):
+        return True
+    small = max(a.data.size, b.data.size) <= MOST_SHARED
+    return bool(a.memory and b.memory and small and a.data.dtype == b.data.dtype)
+
+
 def _overlap(cells: np.ndarray, a: Value, b: Value) -> tuple[np.ndarray, np.ndarray]:
     """Return those of some cells of `a` that are cells of `b`, and their places in `b`."""
     assert isinstance(a, Array | ScalarValue) and isinstance(b, Array | ScalarValue)
-    if a is b and isinstance(a, Array):
+    if a is b:
         return cells, cells
-    comparable = a.memory and b.memory and a.data.dtype == b.data.dtype
-    if not comparable or max(a.data.size, b.data.size) > MOST_SHARED:
-        return cells[:0], cells[:0]
     here, there = addresses(a)[cells], addresses(b)
     targets, order = np.flatnonzero(np.isin(there, here)), np.argsort(here)
     return cells[order[np.searchsorted(here, there[targets], sorter=order)]], targets
 
 
 def _shown(step: TracedStep, routes: Routes, other: Named, before: Value | None) -> TracedStep:
-    written, told = routes.source, TracedStep("values", (), (other,))
-    unseen = same(before, other.value) and not is_followed(step)
-    if unseen or (len(step.targets) > 1 and not is_followed(step)):
-        return told  # whether this one was written is not known
+    written = routes.source
     link = "are two names for one object" if written.value is other.value else "share their memory"
-    told = replace(
-        told, remark=f"{other.name} and {written.name} {link}, so the write shows in both."
-    )
-    if not is_followed(step):  # so which cells it wrote is not known
-        return told
+    remark = f"{other.name} and {written.name} {link}, so the write shows in both."
+    if not is_followed(step):  # so which cells it wrote is not known, and perhaps not which array
+        certain = len(step.targets) == 1 and not same(before, other.value)
+        return TracedStep("values", (), (other,), remark=remark if certain else "")
     old = before if isinstance(before, Array) else None
-    return replace(told, kind="linked", inputs=(written,), how="=", routes=(routes,), before=old)
+    return TracedStep(
+        "linked", (written,), (other,), "=", routes=(routes,), before=old, remark=remark
+    )

@@ -147,9 +147,8 @@ def test_arrows_are_those_of_distinct_values_when_all_values_are_equal(seed):
     ids = {name: inputs(seed)[name] for name in "pq"}
     shapes = {"a": 4, "b": 4, "m": (4, 4)}
     distinct = {name: 1 + rng.random(shape) for name, shape in shapes.items()} | ids
-    call = sl.explain(fn, **{name: np.ones(shape) for name, shape in shapes.items()}, **ids).steps[
-        1
-    ]
+    equal = {name: np.ones(shape) for name, shape in shapes.items()} | ids
+    call = sl.explain(fn, **equal).steps[1]
     for name in shapes if call.arrows else ():
         moved = moved_by(fn, distinct, name)
         true = {((name, start), ("y", end)) for end, starts in moved.items() for start in starts}

@@ -136,11 +136,11 @@ class Storyboard:
         if self._within is None and step not in self._openers:
             ways = {f"Inside {short(run.name, 20)}": (run, None) for run in step.runs[-1:]}
             plain = step.kind == "reduce" and step.gaps is None and step.routes[0].targets.size
-            last = [slide._substep for slide in self.slides if slide.data is step][-1]
-            if plain and (
-                step.how.startswith("arg") or bears_out(step) and can_hold_the_totals(last)
-            ):
-                ways = {ONE_AT_A_TIME: (self.run, last), **ways}  # type: ignore[dict-item]
+            finds_position = step.how.startswith("arg")
+            if plain and (finds_position or bears_out(step)):
+                last = [slide._substep for slide in self.slides if slide.data is step][-1]
+                if finds_position or can_hold_the_totals(last):
+                    ways = {ONE_AT_A_TIME: (self.run, last), **ways}  # type: ignore[dict-item]
             self._openers[step] = {label: self._opener(*way) for label, way in ways.items()}
         return self._openers.get(step, {})
 
