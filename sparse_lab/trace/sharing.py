@@ -92,10 +92,10 @@ def _left_alone(call: TracedStep, output: Named) -> np.ndarray:
 def _comparable(a: Value, b: Value) -> bool:
     """Tell whether the cells of two values can be matched by where they lie."""
     assert isinstance(a, Array | ScalarValue) and isinstance(b, Array | ScalarValue)
-    if a is b and isinstance(a, Array):
-        return True
-    small = max(a.data.size, b.data.size) <= MOST_SHARED
-    return bool(a.memory and b.memory and small and a.data.dtype == b.data.dtype)
+    if max(a.data.size, b.data.size) > MOST_SHARED:
+        return False
+    is_one_array = a is b and isinstance(a, Array)
+    return is_one_array or bool(a.memory and b.memory and a.data.dtype == b.data.dtype)
 
 
 def _overlap(cells: np.ndarray, a: Value, b: Value) -> tuple[np.ndarray, np.ndarray]:
